@@ -1,0 +1,44 @@
+"""Sparse, contrastive and search kernels for dglgcl: float32 tensors in, float32 tensors out."""
+
+from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
+from .dense import linear
+from .duplicates import group_equal_rows, spread_neighbors
+from .gating import gate_columns
+from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
+from .memory import new_floats, reusing_memory
+from .pattern import MAX_ENTRIES, Pattern
+from .products import matmul, sddmm, spmm
+from .rowwise import inverse_sqrt, keep_mask, relu_dropout, take_columns, unit_rows
+from .sampling import Neighborhood, Sampler, sample_entries
+from .topk import TopK
+
+__all__ = [
+    "MAX_ENTRIES",
+    "MIN_TEMPERATURE",
+    "Matrix",
+    "Neighborhood",
+    "Pattern",
+    "Sampler",
+    "SparseMatrix",
+    "TopK",
+    "contrastive_loss",
+    "count_blocks",
+    "gate_columns",
+    "group_equal_rows",
+    "inverse_sqrt",
+    "keep_mask",
+    "linear",
+    "matmul",
+    "new_floats",
+    "relu_dropout",
+    "reusing_memory",
+    "row_range",
+    "sample_entries",
+    "sddmm",
+    "spmm",
+    "spread_neighbors",
+    "squared_norms",
+    "take_columns",
+    "take_rows",
+    "unit_rows",
+]

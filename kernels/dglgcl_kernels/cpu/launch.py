@@ -1,0 +1,71 @@
+"""Compile a Numba body and call it on tensors, with as many threads as torch uses."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Sums may be reordered, but infinities and NaN keep their meaning.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+inline: Callable[[Any], Any] = numba.njit(inline="always", **_OPTIONS)
+helper: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+
+
+def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
+    return [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in arguments]
+
+
+def serial(body: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(body)
+    return functools.wraps(body)(lambda *arguments: compiled(*_arrays(arguments)))
+
+
+def threaded(body: Callable[..., Any]) -> Callable[..., Any]:
+    """The body's first argument, the thread count, is supplied here. No result may depend on it."""
+    compiled = numba.njit(cache=True, nogil=True, parallel=True, **_OPTIONS)(body)
+
+    @functools.wraps(body)
+    def launch(*arguments: Any) -> Any:
+        wanted = torch.get_num_threads()
+        before = numba.get_num_threads()
+        if torch.get_num_threads() != wanted:  # Starting Numba resets the OpenMP pool that torch shares.
+            torch.set_num_threads(wanted)
+        parts = min(wanted, before)
+        numba.set_num_threads(parts)
+        try:
+            return compiled(parts, *_arrays(arguments))
+        finally:
+            numba.set_num_threads(before)
+
+    return launch
+
+
+@helper
+def even_share(count: int, part: int, parts: int) -> tuple[int, int]:
+    return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
+
+
+@helper
+def _first_row_at(indptr: Array, work: int) -> int:
+    low, high = 0, len(indptr) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if indptr[middle] + middle < work:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@helper
+def row_share(indptr: Array, part: int, parts: int) -> tuple[int, int]:
+    """A range of rows holding an even share of rows plus entries, so that hubs do not idle a thread."""
+    start, stop = even_share(indptr[-1] + len(indptr) - 1, part, parts)
+    return _first_row_at(indptr, start), _first_row_at(indptr, stop)

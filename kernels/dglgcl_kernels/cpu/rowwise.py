@@ -1,0 +1,64 @@
+"""Single-pass operations on the rows of a dense matrix."""
+
+import numpy as np
+from numba import prange
+
+from .hashing import mix, mix32, uniform
+from .launch import Array, threaded
+
+
+@threaded
+def relu_dropout(parts: int, x: Array, rate: float, seed: int, out: Array) -> None:
+    bound, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
+    for row in prange(len(x)):
+        key = np.uint32(mix(seed, np.int64(row)))
+        for column in range(x.shape[1]):
+            value = x[row, column]
+            dropped = (value <= 0) | (mix32(key, column) < bound)
+            out[row, column] = np.float32(0) if dropped else value * scale
+
+
+@threaded
+def relu_dropout_gradient(parts: int, output: Array, gradient: Array, rate: float, out: Array) -> None:
+    scale = np.float32(1 / (1 - rate))
+    for row in prange(len(output)):
+        for column in range(output.shape[1]):
+            scaled = gradient[row, column] * scale
+            out[row, column] = scaled if output[row, column] > 0 else np.float32(0)
+
+
+@threaded
+def unit_rows(parts: int, x: Array, out: Array, scales: Array) -> None:
+    for row in prange(len(x)):
+        squares = 0.0
+        for column in range(x.shape[1]):
+            squares += np.float64(x[row, column]) ** 2
+        scale = np.float32(0 if squares < 1e-60 else 1 / np.sqrt(squares))
+        scales[row] = scale
+        for column in range(x.shape[1]):
+            out[row, column] = x[row, column] * scale
+
+
+@threaded
+def unit_rows_gradient(parts: int, unit: Array, scales: Array, gradient: Array, out: Array) -> None:
+    for row in prange(len(unit)):
+        along = np.float32(0)
+        for column in range(unit.shape[1]):
+            along += unit[row, column] * gradient[row, column]
+        scale = scales[row]
+        for column in range(unit.shape[1]):
+            out[row, column] = (gradient[row, column] - along * unit[row, column]) * scale
+
+
+@threaded
+def take_columns(parts: int, x: Array, rows: Array, columns: Array, out: Array) -> None:
+    for at in prange(len(rows)):
+        source = x[rows[at]]
+        for column in range(len(columns)):
+            out[at, column] = source[np.uint32(columns[column])]
+
+
+@threaded
+def keep_mask(parts: int, rate: float, seed: int, out: Array) -> None:
+    for at in prange(len(out)):
+        out[at] = uniform(seed, np.int64(at)) >= rate

@@ -1,0 +1,65 @@
+"""Weighted neighbour sampling without replacement, and relabelling of the sampled nodes."""
+
+import numpy as np
+from numba import prange
+
+from .hashing import uniform
+from .launch import Array, helper, serial, threaded
+
+
+@helper
+def _certain_from(weights: Array, fanout: int) -> float:
+    """The weight t at which the probabilities min(1, w / t) sum to `fanout`; zero if all can be taken."""
+    bound, certain = np.inf, -1
+    while True:
+        count, rest = 0, 0.0
+        for at in range(len(weights)):
+            count += weights[at] >= bound
+            rest += 0.0 if weights[at] >= bound else weights[at]
+        if count == certain or count >= fanout:
+            return bound
+        if rest == 0:
+            return 0.0
+        bound, certain = rest / (fanout - count), count
+
+
+@threaded
+def pick_entries(
+    parts: int, indptr: Array, weights: Array, nodes: Array, seed: int, slots: Array, positions: Array, scales: Array
+) -> None:
+    """Systematic sampling: evenly spaced points, at a random offset, along the summed probabilities.
+
+    Row r fills slots[r] to slots[r + 1]; a slot that stays unused keeps its scale of zero.
+    """
+    for row in prange(len(nodes)):
+        start, stop = indptr[nodes[row]], indptr[nodes[row] + 1]
+        slot, full = slots[row], slots[row + 1]
+        if stop - start == full - slot:
+            for entry in range(start, stop):
+                positions[slot + entry - start], scales[slot + entry - start] = entry, 1
+            continue
+        bound = max(_certain_from(weights[start:stop], full - slot), 1e-300)
+        gap = uniform(seed, nodes[row])
+        for entry in range(start, stop):
+            probability = min(1.0, weights[entry] / bound)
+            gap -= probability
+            if gap < 0 and slot < full:
+                positions[slot], scales[slot] = entry, 1 / probability
+                slot += 1
+                gap += 1
+
+
+@serial
+def relabel(nodes: Array, count: int, neighbors: Array, local_id: Array) -> int:
+    """Rewrite `neighbors` as positions in `nodes`, appending new ones. `local_id` is all -1, before and after."""
+    for at in range(count):
+        local_id[nodes[at]] = at
+    for at in range(len(neighbors)):
+        node = neighbors[at]
+        if local_id[node] < 0:
+            local_id[node], nodes[count] = count, node
+            count += 1
+        neighbors[at] = local_id[node]
+    for at in range(count):
+        local_id[nodes[at]] = -1
+    return count

@@ -1,0 +1,85 @@
+"""Rearrangements of a CSR pattern. Entry positions come back too, so that values can follow."""
+
+import numpy as np
+from numba import prange
+
+from .launch import Array, row_share, serial, threaded
+
+
+@serial
+def entry_rows(indptr: Array, out: Array) -> None:
+    for row in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            out[entry] = row
+
+
+@serial
+def counting_sort(keys: Array, payload: Array, indptr: Array, sorted_payload: Array, positions: Array) -> None:
+    """A stable sort by key. `indptr` comes in as zeros, with one spare element at the end."""
+    for key in keys:
+        indptr[key + 2] += 1
+    for row in range(2, len(indptr)):
+        indptr[row] += indptr[row - 1]
+    for entry in range(len(keys)):
+        slot = indptr[keys[entry] + 1]
+        indptr[keys[entry] + 1] = slot + 1
+        sorted_payload[slot] = payload[entry]
+        positions[slot] = entry
+
+
+@serial
+def select(indptr: Array, indices: Array, keep: Array, new_indptr: Array, new_indices: Array, positions: Array) -> None:
+    """The outputs have one spare element, which lets the loop run without a branch."""
+    count = np.uint64(0)
+    new_indptr[0] = 0
+    for row in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            new_indices[count] = indices[entry]
+            positions[count] = entry
+            count += np.uint64(keep[entry])
+        new_indptr[row + 1] = count
+
+
+@serial
+def row_entries(indptr: Array, rows: Array, new_indptr: Array, positions: Array) -> None:
+    for at in range(len(rows)):
+        shift = indptr[rows[at]] - new_indptr[at]
+        for entry in range(new_indptr[at], new_indptr[at + 1]):
+            positions[entry] = entry + shift
+
+
+@threaded
+def union(
+    parts: int,
+    indptr: Array,
+    indices: Array,
+    other_indptr: Array,
+    other_indices: Array,
+    bounds: Array,
+    merged: Array,
+    first_at: Array,
+    other_at: Array,
+    counts: Array,
+) -> None:
+    """Merge sorted rows. With `merged` empty this only counts; otherwise row r is written from bounds[r]."""
+    writing = len(merged) > 0
+    end = np.int32(2**31 - 1)
+    for part in prange(parts):
+        first, stop = row_share(bounds, part, parts)
+        for row in range(first, stop):
+            a, a_stop = np.int64(indptr[row]), indptr[row + 1]
+            b, b_stop = np.int64(other_indptr[row]), other_indptr[row + 1]
+            slot = np.int64(bounds[row])
+            while a < a_stop or b < b_stop:
+                left = indices[a] if a < a_stop else end
+                right = other_indices[b] if b < b_stop else end
+                if writing:  # A position written too early is overwritten when its entry is taken.
+                    merged[slot] = min(left, right)
+                    if a < a_stop:
+                        first_at[a] = slot
+                    if b < b_stop:
+                        other_at[b] = slot
+                a += left <= right
+                b += right <= left
+                slot += 1
+            counts[row] = slot - bounds[row]

@@ -1,0 +1,32 @@
+"""Groups of equal rows, so that a neighbour search visits each distinct row once."""
+
+import torch
+from torch import Tensor
+
+from .cpu import duplicates as cpu
+from .matrix import Matrix, SparseMatrix, floats
+from .pattern import Pattern, new_ids
+
+
+def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Pattern:
+    """A pattern with a row for each group, which lists its members in random order.
+
+    Rows are compared by a 64-bit hash, after rounding to multiples of 1 / grid if `grid` is positive.
+    """
+    size, width = matrix.shape
+    if isinstance(matrix, SparseMatrix):
+        entries = (matrix.pattern.indptr.long(), matrix.pattern.indices, floats(matrix.values))
+    else:
+        entries = (torch.arange(size + 1) * width, new_ids(0), floats(matrix).view(-1))
+    hashes = torch.empty(size, dtype=torch.int64)
+    cpu.hash_rows(*entries, float(grid), hashes)
+    distinct, group = torch.unique(hashes, return_inverse=True)
+    order = torch.randperm(size, generator=torch.Generator().manual_seed(seed))
+    return Pattern.from_pairs(group[order], order, (len(distinct), size))[0]
+
+
+def spread_neighbors(groups: Pattern, near_groups: Tensor, k: int, seed: int = 0) -> Tensor:
+    """(n, k) neighbours of rows, from each group's min(k, groups - 1) nearest other groups. Copies share the load."""
+    out = torch.empty(groups.num_columns, k, dtype=torch.int32)
+    cpu.spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
+    return out

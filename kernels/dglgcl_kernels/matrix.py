@@ -1,0 +1,117 @@
+"""A sparse matrix whose values take part in autograd."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .cpu import products
+from .memory import new_floats
+from .pattern import Pattern
+
+
+def floats(tensor: Tensor) -> Tensor:
+    """The layout that kernel bodies read. They would misread any other type, so it is refused."""
+    if tensor.dtype != torch.float32:
+        raise TypeError(f"the kernels take float32 tensors, not {tensor.dtype}")
+    return tensor.contiguous()
+
+
+class _RowSums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, values: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        sums = values.new_empty(pattern.num_rows)
+        products.row_sums(pattern.indptr, floats(values), sums)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, gradient.contiguous().index_select(0, ctx.pattern.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    pattern: Pattern
+    values: Tensor
+
+    def __post_init__(self) -> None:
+        if self.values.shape != self.pattern.indices.shape:
+            raise ValueError(f"values of shape {tuple(self.values.shape)} for {self.pattern.num_entries} entries")
+
+    @staticmethod
+    def identity(size: int) -> SparseMatrix:
+        return SparseMatrix(Pattern.from_table(torch.arange(size)[:, None], size).as_symmetric(), torch.ones(size))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.num_rows, self.pattern.num_columns
+
+    def __len__(self) -> int:
+        return self.pattern.num_rows
+
+    def __add__(self, other: SparseMatrix) -> SparseMatrix:
+        """Both need sorted rows."""
+        pattern, own_at, other_at = self.pattern.union(other.pattern)
+        values = self.values.new_zeros(pattern.num_entries)
+        return SparseMatrix(pattern, values.index_add_(0, own_at, self.values).index_add_(0, other_at, other.values))
+
+    def __mul__(self, factor: Tensor | float) -> SparseMatrix:
+        return self.with_values(self.values * factor)
+
+    def with_values(self, values: Tensor) -> SparseMatrix:
+        return SparseMatrix(self.pattern, values)
+
+    def _rearranged(self, pattern: Pattern, positions: Tensor) -> SparseMatrix:
+        return SparseMatrix(pattern, self.values.index_select(0, positions))
+
+    def transpose(self) -> SparseMatrix:
+        return self._rearranged(*self.pattern.transposed)
+
+    def select(self, keep: Tensor) -> SparseMatrix:
+        return self._rearranged(*self.pattern.select(keep))
+
+    def take_rows(self, rows: Tensor) -> SparseMatrix:
+        return self._rearranged(*self.pattern.take_rows(rows))
+
+    def row_range(self, start: int, stop: int, num_columns: int | None = None) -> SparseMatrix:
+        """Consecutive rows, sharing memory. `num_columns` narrows the matrix to the columns that they use."""
+        shape = (min(stop, len(self)) - start, self.shape[1] if num_columns is None else num_columns)
+        if shape == self.shape:
+            return self
+        indptr = self.pattern.indptr[start : stop + 1]
+        entries = slice(int(indptr[0]), int(indptr[-1]))
+        return SparseMatrix(Pattern(indptr - indptr[0], self.pattern.indices[entries], shape[1]), self.values[entries])
+
+    def row_sums(self) -> Tensor:
+        return _RowSums.apply(self.pattern, self.values)
+
+    def to_dense(self) -> Tensor:
+        flat = self.pattern.rows.long() * self.shape[1] + self.pattern.indices
+        return self.values.new_zeros(self.shape[0] * self.shape[1]).index_add_(0, flat, self.values).view(self.shape)
+
+
+Matrix: TypeAlias = Tensor | SparseMatrix
+
+
+def take_rows(matrix: Matrix, rows: Tensor | None) -> Matrix:
+    """`None` stands for all rows."""
+    if rows is None:
+        return matrix
+    if isinstance(matrix, SparseMatrix):
+        return matrix.take_rows(rows)
+    out = None if matrix.requires_grad else new_floats(len(rows), matrix.shape[1])
+    return torch.index_select(matrix, 0, rows, out=out)
+
+
+def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:
+    return matrix.row_range(start, stop) if isinstance(matrix, SparseMatrix) else matrix[start:stop]
+
+
+def squared_norms(matrix: Matrix) -> Tensor:
+    if isinstance(matrix, SparseMatrix):
+        return (matrix * matrix.values).row_sums()
+    return torch.linalg.vector_norm(matrix, dim=1).square()

@@ -1,0 +1,56 @@
+"""Memory for large results.
+
+torch maps fresh pages for each large tensor, and faulting them in costs more than most kernels do.
+NumPy asks Linux for huge pages instead, and inside `reusing_memory` freed buffers are handed out again.
+"""
+
+import math
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_POOLED_FROM = 2**18  # Floats; malloc reuses smaller blocks well.
+_LINE = 16
+_free: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("free_buffers", default=None)
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    free: list[NDArray[np.float32]] = []
+    token = _free.set(free)
+    try:
+        yield
+    finally:
+        _free.reset(token)
+        free.clear()
+
+
+def _give_back(free: list[NDArray[np.float32]], buffer: NDArray[np.float32]) -> None:
+    if _free.get() is free:
+        free.append(buffer)
+
+
+def new_floats(*shape: int) -> Tensor:
+    """An uninitialised float32 tensor that starts on a cache line."""
+    size = math.prod(shape)
+    if size < _POOLED_FROM:
+        return torch.empty(shape, dtype=torch.float32)
+    free, needed = _free.get(), size + _LINE
+    fitting = [(len(buffer), at) for at, buffer in enumerate(free or []) if needed <= len(buffer) <= 1.5 * needed]
+    if free and fitting:
+        buffer = free.pop(min(fitting)[1])
+    else:
+        if free and len(free[0]) < needed:  # Sizes vary between batches; outgrown buffers must not pile up.
+            del free[0]
+        buffer = np.empty(needed + needed // 16, np.float32)
+    start = -(buffer.ctypes.data // 4) % _LINE
+    view = buffer[start : start + size].reshape(shape)
+    if free is not None:
+        weakref.finalize(view, _give_back, free, buffer)
+    return torch.from_numpy(view)
