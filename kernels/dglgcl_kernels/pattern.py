@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .cpu import structure
+from .memory import new_floats
 
 MAX_ENTRIES = 2**31 - 1
 
@@ -16,7 +17,7 @@ MAX_ENTRIES = 2**31 - 1
 def new_ids(count: int) -> Tensor:
     if count > MAX_ENTRIES:
         raise ValueError(f"{count:,} sparse entries are more than the limit of {MAX_ENTRIES:,}")
-    return torch.empty(count, dtype=torch.int32)
+    return new_floats(count).view(torch.int32)
 
 
 def offsets(counts: Tensor) -> Tensor:
@@ -44,10 +45,13 @@ class Pattern:
     @staticmethod
     def from_pairs(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Pattern, Tensor]:
         """Group pairs by row, keeping their order within a row."""
-        indptr = torch.zeros(shape[0] + 2, dtype=torch.int32)
-        indices, positions = new_ids(len(rows)), new_ids(len(rows))
-        structure.counting_sort(rows.int().contiguous(), columns.int().contiguous(), indptr, indices, positions)
-        return Pattern(indptr[:-1], indices, shape[1]), positions
+        pieces = min(torch.get_num_threads(), 1 + len(rows) // (shape[0] + 2**14))
+        cursors = torch.zeros(pieces, shape[0], dtype=torch.int32)
+        indptr, indices, positions = new_ids(shape[0] + 1), new_ids(len(rows)), new_ids(len(rows))
+        structure.counting_sort(
+            rows.int().contiguous(), columns.int().contiguous(), cursors, indptr, indices, positions
+        )
+        return Pattern(indptr, indices, shape[1]), positions
 
     @staticmethod
     def from_table(ids: Tensor, num_columns: int) -> Pattern:

@@ -9,6 +9,7 @@ from torch import Tensor
 from .cpu import sampling as cpu
 from .matrix import SparseMatrix, floats
 from .pattern import Pattern, new_ids, offsets
+from .rowwise import keep_mask
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,23 @@ class Neighborhood:
         return SparseMatrix(self.pattern, values if self.scales is None else values * self.scales)
 
 
-def sample_entries(graph: SparseMatrix, rows: Tensor, fanout: int, seed: int) -> tuple[Pattern, Tensor, Tensor]:
+def sample_entries(
+    graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float = 0.0
+) -> tuple[Pattern, Tensor, Tensor]:
     """At most `fanout` distinct entries of each row (-1 for all), with chances in proportion to their values.
 
-    Returns their pattern, their positions in `graph`, and one over their chances.
+    Each is then dropped with chance `drop`. Returns the pattern of the rest, their positions in `graph`,
+    and one over their chances.
     """
     whole = graph.pattern
     lengths = whole.row_lengths(rows)
     slots = offsets(lengths if fanout < 0 else lengths.clamp(max=fanout))
     positions, scales = new_ids(int(slots[-1])), torch.zeros(int(slots[-1]))
     cpu.pick_entries(whole.indptr, floats(graph.values), rows.int().contiguous(), seed, slots, positions, scales)
-    drawn, used = Pattern(slots, positions, whole.num_entries).select(scales > 0)
+    kept = (scales > 0) & keep_mask(len(scales), drop, ~seed) if drop else scales > 0
+    drawn, used = Pattern(slots, positions, whole.num_entries).select(kept)
     pattern = Pattern(drawn.indptr, whole.indices.index_select(0, drawn.indices), whole.num_columns)
-    return pattern, drawn.indices, scales.index_select(0, used)
+    return pattern, drawn.indices, scales.index_select(0, used) / (1 - drop)
 
 
 class Sampler:
@@ -55,16 +60,21 @@ class Sampler:
     def __init__(self, num_nodes: int) -> None:
         self._local_id = torch.full((num_nodes,), -1, dtype=torch.int32)
 
-    def sample(self, graph: SparseMatrix, seeds: Tensor | None, fanouts: Sequence[int], seed: int) -> Neighborhood:
-        """Grow from distinct `seeds`, drawing fanouts[h] neighbours at hop h. `None` gives the whole graph."""
+    def sample(
+        self, graph: SparseMatrix, seeds: Tensor | None, fanouts: Sequence[int], seed: int, drop: float = 0.0
+    ) -> Neighborhood:
+        """Grow from distinct `seeds`, drawing fanouts[h] neighbours at hop h. `None` gives the whole graph.
+
+        `drop` is edge dropping within a sample: it comes before the next hop, so no dropped edge is followed.
+        """
         size = len(self._local_id)
         if graph.shape != (size, size):
             raise ValueError(f"this sampler is for {size} nodes, not for a graph of shape {graph.shape}")
         if seeds is None:
             return Neighborhood(graph.pattern, [size] * (len(fanouts) + 1))
         nodes, reached, hops = seeds.int(), [0, len(seeds)], []
-        for fanout in fanouts:
-            drawn, entries, scales = sample_entries(graph, nodes[reached[-2] :], fanout, seed)
+        for hop, fanout in enumerate(fanouts):
+            drawn, entries, scales = sample_entries(graph, nodes[reached[-2] :], fanout, seed ^ hop, drop)
             nodes = torch.cat([nodes, new_ids(drawn.num_entries)])
             reached.append(cpu.relabel(nodes, reached[-1], drawn.indices, self._local_id))
             nodes = nodes[: reached[-1]]

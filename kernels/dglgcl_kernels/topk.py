@@ -3,16 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
+from .cpu import products
 from .cpu import topk as cpu
-from .matrix import Matrix, SparseMatrix, row_range, take_rows
+from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
+from .memory import new_floats
 from .products import matmul
 
 _TILE_ELEMENTS = 2**20
-_DENSE_KEYS, _SPARSE_KEYS = 2048, 256
+_TILE_KEYS = 2048
+
+
+def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Tensor:
+    if isinstance(transposed_keys, Tensor):
+        return matmul(queries, transposed_keys, bias)
+    tile = new_floats(len(queries), transposed_keys.shape[1])
+    both = cast("list[SparseMatrix]", [queries, transposed_keys])
+    products.sparse_product(*(a for m in both for a in (m.pattern.indptr, m.pattern.indices, floats(m.values))), tile)
+    return tile if bias is None else tile.add_(bias)
 
 
 @dataclass
@@ -44,6 +56,7 @@ class TopK:
         Query q updates list slots[q], by default its own row's; no list may be named twice. A row never takes
         itself or a key that it already has, and the seed breaks ties.
         """
+        among_themselves = queries is keys and len(keys) <= _TILE_KEYS
         queries, keys = queries.int().contiguous(), keys.int().contiguous()
         slots = queries if slots is None else slots.int().contiguous()
         if len(slots) != len(queries) or (len(slots) and not 0 <= slots.min() <= slots.max() < len(self.ids)):
@@ -51,12 +64,12 @@ class TopK:
         if not len(keys) or not len(queries):
             return
         asking = take_rows(vectors, queries)
-        for key_ids in keys.split(_SPARSE_KEYS if isinstance(vectors, SparseMatrix) else _DENSE_KEYS):
-            offered = take_rows(vectors, key_ids)
-            columns = offered.transpose().to_dense() if isinstance(offered, SparseMatrix) else offered.T
+        for key_ids in keys.split(_TILE_KEYS):
+            offered = asking if among_themselves else take_rows(vectors, key_ids)
+            columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.T
             key_bias = None if bias is None else bias.index_select(0, key_ids)
             height = _TILE_ELEMENTS // len(key_ids)
             for start in range(0, len(queries), height):
-                tile = matmul(row_range(asking, start, start + height), columns, key_bias)
+                tile = _scores(row_range(asking, start, start + height), columns, key_bias)
                 rows = slice(start, start + height)
                 cpu.merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)

@@ -14,8 +14,7 @@ Array = NDArray[Any]
 # Sums may be reordered, but infinities and NaN keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 
-inline: Callable[[Any], Any] = numba.njit(inline="always", **_OPTIONS)
-helper: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+helper: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
@@ -23,13 +22,13 @@ def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
 
 
 def serial(body: Callable[..., Any]) -> Callable[..., Any]:
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(body)
+    compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(body)
     return functools.wraps(body)(lambda *arguments: compiled(*_arrays(arguments)))
 
 
 def threaded(body: Callable[..., Any]) -> Callable[..., Any]:
     """The body's first argument, the thread count, is supplied here. No result may depend on it."""
-    compiled = numba.njit(cache=True, nogil=True, parallel=True, **_OPTIONS)(body)
+    compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, parallel=True, **_OPTIONS)(body)
 
     @functools.wraps(body)
     def launch(*arguments: Any) -> Any:
@@ -37,10 +36,11 @@ def threaded(body: Callable[..., Any]) -> Callable[..., Any]:
         before = numba.get_num_threads()
         if torch.get_num_threads() != wanted:  # Starting Numba resets the OpenMP pool that torch shares.
             torch.set_num_threads(wanted)
-        parts = min(wanted, before)
-        numba.set_num_threads(parts)
+        if wanted >= before:
+            return compiled(before, *_arrays(arguments))
+        numba.set_num_threads(wanted)
         try:
-            return compiled(parts, *_arrays(arguments))
+            return compiled(wanted, *_arrays(arguments))
         finally:
             numba.set_num_threads(before)
 

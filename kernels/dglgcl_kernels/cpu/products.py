@@ -3,10 +3,22 @@
 import numpy as np
 from numba import prange
 
-from .launch import Array, row_share, threaded
+from .launch import Array, helper, row_share, threaded
 from .simd import LANES, load, multiply_add, prefetch, splat, store, total
 
 _AHEAD = 12  # Entries between a prefetch and its use.
+
+
+@helper
+def _prefetch_row(starts: Array, columns: Array, values: Array, row: int) -> None:
+    prefetch(columns, starts[row], starts[row + 1] - starts[row])
+    prefetch(values, starts[row], starts[row + 1] - starts[row])
+
+
+@helper
+def _add_row(line: Array, weight: float, starts: Array, columns: Array, values: Array, row: int) -> None:
+    for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        line[np.uint32(columns[at])] += weight * values[at]
 
 
 @threaded
@@ -44,6 +56,21 @@ def sddmm(parts: int, indptr: Array, indices: Array, by_row: Array, by_column: A
 
 
 @threaded
+def sparse_product(
+    parts: int, indptr: Array, indices: Array, weights: Array, starts: Array, columns: Array, values: Array, out: Array
+) -> None:
+    """The product of two sparse matrices, as a dense one."""
+    for part in prange(parts):
+        first, stop = row_share(indptr, part, parts)
+        for row in range(first, stop):
+            line = out[row]
+            for column in range(len(line)):
+                line[column] = 0
+            for entry in range(indptr[row], indptr[row + 1]):
+                _add_row(line, weights[entry], starts, columns, values, indices[entry])
+
+
+@threaded
 def sparse_dots(
     parts: int, indptr: Array, indices: Array, starts: Array, columns: Array, values: Array, width: int, out: Array
 ) -> None:
@@ -55,6 +82,7 @@ def sparse_dots(
             for own in range(starts[row], starts[row + 1]):
                 spread[columns[own]] = values[own]
             for entry in range(indptr[row], indptr[row + 1]):
+                _prefetch_row(starts, columns, values, indices[min(entry + 3, len(indices) - 1)])
                 other = indices[entry]
                 summed = np.float32(0)
                 for at in range(np.uint64(starts[other]), np.uint64(starts[other + 1])):
@@ -84,10 +112,9 @@ def sparse_mix(
             for own in range(starts[row], starts[row + 1]):
                 spread[columns[own]] = 0
             for entry in range(indptr[row], indptr[row + 1]):
-                other, weight = indices[entry], weights[entry]
-                if weight != 0:
-                    for at in range(np.uint64(starts[other]), np.uint64(starts[other + 1])):
-                        spread[np.uint32(columns[at])] += weight * values[at]
+                _prefetch_row(starts, columns, values, indices[min(entry + 3, len(indices) - 1)])
+                if weights[entry] != 0:
+                    _add_row(spread, weights[entry], starts, columns, values, indices[entry])
             for own in range(starts[row], starts[row + 1]):
                 out[own] = spread[columns[own]]
 

@@ -41,6 +41,10 @@ def _splat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+
+
 def _first_lanes(builder: Any, count: Any) -> Any:
     lanes = ir.VectorType(_I32, LANES)(list(range(LANES)))
     return builder.icmp_signed("<", lanes, _splat(builder, builder.trunc(count, _I32)))
@@ -94,9 +98,30 @@ def prefetch(_: Any, array: Any, offset: Any, count: Any) -> Any:
         for step in (*range(0, LANES, _LINE), LANES - 1):  # A row may start in the middle of a line.
             skip = builder.select(builder.icmp_signed("<", last, _I64(step)), last, _I64(step))
             address = _address(context, builder, signature, [arguments[0], builder.add(arguments[1], skip)])
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+            _prefetch(builder, address)
 
     return types.void(array, types.int64, types.int64), build
+
+
+@intrinsic
+def prefetch_line(_: Any, array: Any, offset: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _prefetch(builder, _address(context, builder, signature, arguments))
+
+    return types.void(array, types.int64), build
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _vector(_vector, _vector), build
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 @intrinsic

@@ -3,7 +3,10 @@
 import numpy as np
 from numba import prange
 
-from .launch import Array, row_share, serial, threaded
+from .launch import Array, even_share, row_share, serial, threaded
+from .simd import prefetch_line
+
+_AHEAD = 16
 
 
 @serial
@@ -13,18 +16,33 @@ def entry_rows(indptr: Array, out: Array) -> None:
             out[entry] = row
 
 
-@serial
-def counting_sort(keys: Array, payload: Array, indptr: Array, sorted_payload: Array, positions: Array) -> None:
-    """A stable sort by key. `indptr` comes in as zeros, with one spare element at the end."""
-    for key in keys:
-        indptr[key + 2] += 1
-    for row in range(2, len(indptr)):
-        indptr[row] += indptr[row - 1]
-    for entry in range(len(keys)):
-        slot = indptr[keys[entry] + 1]
-        indptr[keys[entry] + 1] = slot + 1
-        sorted_payload[slot] = payload[entry]
-        positions[slot] = entry
+@threaded
+def counting_sort(
+    parts: int, keys: Array, payload: Array, cursors: Array, indptr: Array, sorted_payload: Array, positions: Array
+) -> None:
+    """A stable sort by key. `cursors` comes in as zeros, with a row for each piece of the input."""
+    pieces = len(cursors)
+    for piece in prange(pieces):
+        first, stop = even_share(len(keys), piece, pieces)
+        for entry in range(first, stop):
+            cursors[piece, keys[entry]] += 1
+    indptr[0] = filled = 0
+    for key in range(cursors.shape[1]):
+        for earlier in range(pieces):
+            count = cursors[earlier, key]
+            cursors[earlier, key] = filled
+            filled += count
+        indptr[key + 1] = filled
+    for piece in prange(pieces):
+        first, stop = even_share(len(keys), piece, pieces)
+        for entry in range(first, stop):
+            coming = cursors[piece, keys[min(entry + _AHEAD, stop - 1)]]
+            prefetch_line(sorted_payload, coming)
+            prefetch_line(positions, coming)
+            slot = cursors[piece, keys[entry]]
+            cursors[piece, keys[entry]] = slot + 1
+            sorted_payload[slot] = payload[entry]
+            positions[slot] = entry
 
 
 @serial

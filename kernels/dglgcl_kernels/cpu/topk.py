@@ -4,11 +4,11 @@ import numpy as np
 from numba import prange
 
 from .hashing import mix
-from .launch import Array, inline, threaded
-from .simd import LANES, lanes_at_least, load, lowest_bit
+from .launch import Array, even_share, helper, threaded
+from .simd import LANES, count_bits, lanes_at_least, load, lowest_bit, maximum, prefetch_line, store
 
 
-@inline
+@helper
 def _beats(score: float, key: int, other_score: float, other_key: int, salt: int) -> bool:
     """Ties go by a hash of the pair; by id, the lowest ids would become hubs."""
     if score != other_score:
@@ -16,33 +16,56 @@ def _beats(score: float, key: int, other_score: float, other_key: int, salt: int
     return mix(salt, key) > mix(salt, other_key)
 
 
+@helper
+def _bound_for(line: Array, count: int, maxima: Array) -> np.float32:
+    """A score that at least `count` entries of the line reach, and usually few more."""
+    bound = np.float32(-np.inf)
+    if len(line) >= LANES:
+        best = load(line, 0, LANES)
+        for start in range(LANES, len(line) - LANES + 1, LANES):
+            best = maximum(load(line, start, LANES), best)
+        store(maxima, 0, LANES, best)
+        for score in maxima:
+            bound = max(bound, score if count_bits(lanes_at_least(best, score)) >= count else bound)
+    return bound
+
+
+@helper
+def _insert(scores: Array, ids: Array, score: float, key: int, salt: int) -> None:
+    at, known = len(ids) - 1, False
+    if not _beats(score, key, scores[at], ids[at], salt):
+        return
+    for place in range(len(ids)):
+        known |= ids[place] == key
+    if known:
+        return
+    while at > 0 and _beats(score, key, scores[at - 1], ids[at - 1], salt):
+        scores[at], ids[at] = scores[at - 1], ids[at - 1]
+        at -= 1
+    scores[at], ids[at] = score, key
+
+
 @threaded
 def merge_tile(
     parts: int, tile: Array, queries: Array, keys: Array, slots: Array, seed: int, scores: Array, ids: Array
 ) -> None:
     """Merge tile[r, c], the score of (queries[r], keys[c]), into the descending lists at row slots[r]."""
-    width, last = tile.shape[1], scores.shape[1] - 1
-    for row in prange(len(tile)):
-        slot, query = slots[row], queries[row]
-        salt = mix(seed, query)
-        for start in range(0, width, LANES):
-            left = width - start
-            hits = lanes_at_least(load(tile, np.int64(row) * width + start, left), scores[slot, last])
-            if left < LANES:
-                hits &= (1 << left) - 1
-            while hits:
-                column = start + lowest_bit(hits)
-                hits &= hits - 1
-                score, key = tile[row, column], keys[column]
-                if key == query or not _beats(score, key, scores[slot, last], ids[slot, last], salt):
-                    continue
-                known = False
-                for at in range(last + 1):
-                    known |= ids[slot, at] == key
-                if known:
-                    continue
-                at = last
-                while at > 0 and _beats(score, key, scores[slot, at - 1], ids[slot, at - 1], salt):
-                    scores[slot, at], ids[slot, at] = scores[slot, at - 1], ids[slot, at - 1]
-                    at -= 1
-                scores[slot, at], ids[slot, at] = score, key
+    width, k = tile.shape[1], scores.shape[1]
+    for part in prange(parts):
+        maxima = np.empty(LANES, np.float32)
+        first, stop = even_share(len(tile), part, parts)
+        for row in range(first, stop):
+            prefetch_line(scores, slots[min(row + 4, stop - 1)] * k + k - 1)
+            line, best, best_ids, salt = tile[row], scores[slots[row]], ids[slots[row]], mix(seed, queries[row])
+            bound = _bound_for(line, k + 1, maxima) if best[0] == -np.inf else best[k - 1]
+            for start in range(0, width, LANES):
+                left = width - start
+                hits = lanes_at_least(load(line, start, left), bound)
+                if left < LANES:
+                    hits &= (1 << left) - 1
+                while hits:
+                    column = start + lowest_bit(hits)
+                    hits &= hits - 1
+                    if keys[column] != queries[row]:
+                        _insert(best, best_ids, line[column], keys[column], salt)
+                        bound = max(bound, best[k - 1])

@@ -1,0 +1,58 @@
+"""Arguments, data and output that the benchmark scripts share."""
+
+import argparse
+import dataclasses
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import dgl
+import torch
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+import dglgcl
+from dglgcl.data import Dataset
+
+
+def new_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", help="a data set's name or path; random:N is a random graph of N nodes, without labels")
+    parser.add_argument("--root", type=Path, default=Path("data"), help="where named data sets are")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the method")
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
+    return parser
+
+
+def load(data: str, root: Path, split: int = 0) -> Dataset:
+    if not data.startswith("random:"):
+        return dglgcl.load_dataset(data, root, split=split)
+    size, generator = int(data.removeprefix("random:")), torch.Generator().manual_seed(0)
+    sources, targets = torch.randint(size, (2, 7 * size), generator=generator)
+    graph = dgl.to_bidirected(dgl.remove_self_loop(dgl.graph((sources, targets), num_nodes=size)))
+    return Dataset(data, graph, torch.randn(size, 128, generator=generator))
+
+
+def with_random_edges(dataset: Dataset, share: float, seed: int) -> Dataset:
+    """Adds `share` random undirected edges for each real one."""
+    graph = dataset.graph
+    if not share or graph is None:
+        return dataset
+    count, generator = round(share * graph.num_edges() / 2), torch.Generator().manual_seed(seed)
+    noise = torch.randint(graph.num_nodes(), (2, count), generator=generator, dtype=graph.idtype)
+    return dataclasses.replace(dataset, graph=dgl.add_edges(graph.formats("coo"), *noise))
+
+
+def report(title: str, rows: list[dict[str, Any]], path: Path | None) -> None:
+    table = Table(*rows[0], title=title, box=box.MARKDOWN)
+    for row in rows:
+        table.add_row(*(f"{value:,.2f}" if isinstance(value, float) else str(value) for value in row.values()))
+    Console(markup=False, width=160).print(table)
+    if path:
+        machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
+        versions = {name: version(name) for name in ("torch", "dgl", "numba")}
+        path.write_text(json.dumps({"title": title, **machine, **versions, "rows": rows}, indent=2) + "\n")

@@ -1,0 +1,39 @@
+"""Self-supervised graph learning and structure learning that scales."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ._dgl_compat import mask_unusable_graphbolt
+
+if TYPE_CHECKING:
+    from .data import load_dataset
+    from .errors import InputError
+    from .evaluation import evaluate
+    from .knn import knn_graph
+    from .methods import load
+    from .methods.sublime import SUBLIME
+
+__version__ = "0.1.0"
+__all__ = ["SUBLIME", "InputError", "evaluate", "knn_graph", "load", "load_dataset"]
+
+# Imported on first use, so that `dglgcl --help` does not wait for torch.
+_HOMES = {
+    "SUBLIME": "methods.sublime",
+    "InputError": "errors",
+    "evaluate": "evaluation",
+    "knn_graph": "knn",
+    "load": "methods",
+    "load_dataset": "data",
+}
+
+mask_unusable_graphbolt()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dglgcl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

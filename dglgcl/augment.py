@@ -1,0 +1,31 @@
+"""Feature masking and edge dropping. What is masked or dropped is left out, so no later product visits it."""
+
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Matrix, SparseMatrix, keep_mask, take_columns, take_rows
+
+from .randomness import Draws
+
+
+def mask_features(features: Matrix, nodes: Tensor | None, rate: float, draws: Draws) -> tuple[Matrix, Tensor | None]:
+    """The rows of `nodes`, with floor(rate * f) random columns zeroed and no rescaling.
+
+    Dense features come back without those columns, together with the ids of the columns that remain.
+    """
+    width = features.shape[1]
+    kept = draws.subset(width, width - int(rate * width)).sort().values
+    if len(kept) == width:
+        return take_rows(features, nodes), None
+    if not isinstance(features, SparseMatrix):
+        return take_columns(features, nodes, kept), kept
+    rows = features if nodes is None else features.take_rows(nodes)
+    is_kept = torch.zeros(width, dtype=torch.bool).index_fill_(0, kept, True)
+    return rows.select(is_kept.index_select(0, rows.pattern.indices)), None
+
+
+def drop_edges(graph: SparseMatrix, rate: float, draws: Draws) -> SparseMatrix:
+    """Dropout on the weights: each direction on its own, the rest scaled by 1 / (1 - rate)."""
+    if rate == 0:
+        return graph
+    return graph.select(keep_mask(graph.pattern.num_entries, rate, draws.seed())) * (1 / (1 - rate))

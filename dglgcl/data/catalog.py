@@ -1,0 +1,110 @@
+"""From a name or a path to a data set."""
+
+import zipfile
+import zlib
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..errors import InputError
+from ..files import atomically
+from ..progress import showing_progress, task
+from . import npz, ogb, planetoid, tabular
+from .cache import cached
+from .dataset import Arrays, Dataset, assemble
+from .download import download_file, download_files, download_zipped_folder
+
+PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
+_HETEROPHILOUS = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data"
+NPZ_URLS = {
+    "photo": f"{_GNN_BENCHMARK}/amazon_electronics_photo.npz",
+    "computers": f"{_GNN_BENCHMARK}/amazon_electronics_computers.npz",
+    "cs": f"{_GNN_BENCHMARK}/ms_academic_cs.npz",
+    "physics": f"{_GNN_BENCHMARK}/ms_academic_phy.npz",
+    "minesweeper": f"{_HETEROPHILOUS}/minesweeper.npz",
+}
+_PLANETOID = ("cora", "citeseer", "pubmed")
+_ALIASES = {
+    "amazon-photo": "photo",
+    "amazon-computers": "computers",
+    "coauthor-cs": "cs",
+    "coauthor-physics": "physics",
+}
+NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *tabular.SPLIT_SIZES)
+
+
+def known_name(data: str | PathLike[str]) -> str | None:
+    """A name wins over a folder that happens to be called the same; "./cora" and Path("cora") are paths."""
+    name = _ALIASES.get(data.lower(), data.lower()) if isinstance(data, str) else None
+    return name if name in NAMES else None
+
+
+def _download(name: str, path: Path) -> None:
+    if name in ogb.NAMES:  # The archive's checksums vouch for it.
+        about = ogb.metadata(name)
+        return download_zipped_folder(about["url"], about["download_name"], path)
+    if name in NPZ_URLS:
+        download_file(NPZ_URLS[name], path)
+    else:
+        download_files(PLANETOID_URL, [f"ind.{name}.{part}" for part in planetoid.PARTS], path)
+    try:
+        _parse(path)
+    except InputError as error:
+        raise InputError(f"the download of {name} is damaged, and was not kept: {error}") from error
+
+
+def _fetched(name: str, root: Path) -> Path:
+    path = root / (NPZ_URLS[name].rpartition("/")[2] if name in NPZ_URLS else name.replace("-", "_"))
+    if path.exists():
+        return path
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / f".{path.name}.lock"):
+        if path.exists():  # Another run downloaded it meanwhile.
+            return path
+        with atomically(path) as draft:
+            _download(name, draft)
+    return path
+
+
+def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]]:
+    if not path.exists():
+        raise InputError(f"{path} is neither an existing path nor one of {', '.join(NAMES)}")
+    if path.is_file() and path.suffix.lower() == ".npz":
+        return [path], npz.read
+    if files := planetoid.files(path):
+        return files, planetoid.read
+    if files := ogb.files(path):
+        return files, ogb.read
+    raise InputError(f"{path} is not an npz file, a folder of Planetoid's ind.* files or an OGB folder with raw/")
+
+
+def _parse(path: Path) -> Arrays:
+    try:
+        with task(f"Reading {path.name}", None):
+            return _reader(path)[1](path)
+    except InputError:
+        raise
+    except (ValueError, KeyError, IndexError, EOFError, FileNotFoundError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def load_dataset(
+    data: str | PathLike[str], root: str | PathLike[str] = "data", *, split: int = 0, progress: bool = False
+) -> Dataset:
+    """Load a known name from `root`, downloading it if it is absent, or load a path.
+
+    `split` picks one of the data set's own splits or, where it has none, seeds a random one.
+    """
+    if split < 0:
+        raise InputError(f"split must not be negative, but is {split}")
+    name = known_name(data)
+    with showing_progress(progress):
+        if name in tabular.SPLIT_SIZES:
+            return assemble(name, tabular.read(name, Path(root), split), 0)
+        path = _fetched(name, Path(root)) if name else Path(data)
+        suffix = " (stand-in)" if ogb.is_stand_in(path) else ""
+        arrays = cached(path, _reader(path)[0], lambda: _parse(path))
+        return assemble((name or path.resolve().name) + suffix, arrays, split)

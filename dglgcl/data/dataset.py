@@ -1,0 +1,115 @@
+"""What a loader returns, and how it is put together from a reader's arrays."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import dgl
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..errors import InputError
+from ..graphs import undirected
+
+Arrays = dict[str, NDArray[Any]]
+UNLABELLED = -1
+
+
+class Split(NamedTuple):
+    train: Tensor
+    valid: Tensor
+    test: Tensor
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    graph: dgl.DGLGraph | None
+    features: Any
+    """A dense tensor or a SciPy sparse matrix; None if the files hold none."""
+    labels: Tensor | None = None
+    """A class for each node, -1 where it is unknown."""
+    split: Split | None = None
+    metric: str = "accuracy"
+    ogb_name: str | None = None
+    edge_rows: int = 0
+    """How many edges the files list, before they are symmetrised and merged."""
+
+
+def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None = None) -> Arrays:
+    """`edges` is (2, m)."""
+    if edges.ndim != 2 or len(edges) != 2 or edges.dtype.kind not in "iu":
+        raise InputError(f"edges must be pairs of whole numbers, not {edges.dtype} of shape {edges.T.shape}")
+    if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("the edge weights must be finite and not negative")
+    plain = weights is None or (weights == 1).all()
+    sources, targets = torch.from_numpy(edges if edges.dtype == np.int32 else edges.astype(np.int64))
+    matrix = undirected(sources, targets, num_nodes, None if plain else torch.tensor(weights, dtype=torch.float32))
+    arrays = {"indptr": matrix.pattern.indptr.numpy(), "indices": matrix.pattern.indices.numpy()}
+    return arrays | {"edge_rows": np.array(edges.shape[1])} | ({} if plain else {"weights": matrix.values.numpy()})
+
+
+def feature_arrays(features: Any) -> Arrays:
+    if not sp.issparse(features):
+        return {"features": np.ascontiguousarray(features, np.float32)}
+    rows = sp.csr_matrix(features, dtype=np.float32)
+    rows.check_format(full_check=True)
+    parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": np.array(rows.shape)}
+    return {f"features_{name}": array for name, array in parts.items()}
+
+
+def split_arrays(*splits: tuple[Any, Any, Any]) -> Arrays:
+    return {
+        f"{part}{number}": np.asarray(ids, np.int64)
+        for number, split in enumerate(splits)
+        for part, ids in zip(Split._fields, split, strict=True)
+    }
+
+
+def random_split(labels: Tensor, seed: int) -> Split:
+    """10% / 10% / 80% of the labelled nodes."""
+    labelled = (labels >= 0).nonzero()[:, 0]
+    order = labelled[np.random.default_rng(seed).permutation(len(labelled))]
+    tenth = max(1, len(order) // 10)
+    return Split(order[:tenth], order[tenth : 2 * tenth], order[2 * tenth :])
+
+
+def _split(name: str, arrays: Arrays, labels: Tensor, number: int) -> Split:
+    available = sum(key.startswith("train") for key in arrays)
+    if not available:
+        return random_split(labels, number)
+    if number >= available:
+        raise InputError(f"split must be from 0 to {available - 1} for {name}, not {number}")
+    return Split(*(torch.from_numpy(arrays[f"{part}{number}"]) for part in Split._fields))
+
+
+def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
+    graph = features = labels = None
+    if "indptr" in arrays:
+        indptr, indices = torch.from_numpy(arrays["indptr"]), torch.from_numpy(arrays["indices"])
+        graph = dgl.graph(("csc", (indptr, indices, indices[:0])), num_nodes=len(indptr) - 1)
+        if "weights" in arrays:
+            graph.edata["w"] = torch.from_numpy(arrays["weights"])
+    if "features" in arrays:
+        features = torch.from_numpy(arrays["features"])
+    elif "features_data" in arrays:
+        parts = arrays["features_data"], arrays["features_indices"], arrays["features_indptr"]
+        features = sp.csr_matrix(parts, shape=tuple(arrays["features_shape"]))
+    if "labels" in arrays:
+        labels = torch.from_numpy(arrays["labels"]).long()
+        if features is not None and labels.shape != features.shape[:1]:
+            raise InputError(
+                f"{name} has labels of shape {tuple(labels.shape)} for {features.shape[0]} rows of features"
+            )
+    return Dataset(
+        name,
+        graph,
+        features,
+        labels,
+        None if labels is None else _split(name, arrays, labels, split),
+        str(arrays.get("metric", "accuracy")),
+        str(arrays["ogb_name"]) if "ogb_name" in arrays else None,
+        int(arrays.get("edge_rows", 0)),
+    )

@@ -1,0 +1,34 @@
+"""What a trained model has to beat."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Matrix, SparseMatrix, spmm, unit_rows
+
+from ..features import to_scipy
+from ..graphs import gcn_operator, normalized, symmetric_shares
+from ..knn import nearest_neighbors
+from ..knn.search import Metric
+
+_SVD_WIDTH = 512
+
+
+def plain_graph(given: SparseMatrix | None, features: Matrix, k: int, metric: Metric = "cosine") -> SparseMatrix:
+    """A GCN's usual operator on the given graph or, without one, on the unweighted kNN graph."""
+    if given is not None:
+        return gcn_operator(given)
+    shares = symmetric_shares(nearest_neighbors(features, k, metric).ids)
+    return normalized(shares + SparseMatrix.identity(len(shares)))
+
+
+def training_free_embeddings(operator: SparseMatrix, features: Matrix) -> Tensor:
+    """Rows scaled to length one, reduced to 512 dimensions by SVD, and propagated twice."""
+    x = unit_rows(features)
+    if min(x.shape) > _SVD_WIDTH:
+        from sklearn.decomposition import TruncatedSVD
+
+        table = to_scipy(x) if isinstance(x, SparseMatrix) else x.numpy()
+        reduced = TruncatedSVD(_SVD_WIDTH, n_iter=3, random_state=0).fit_transform(table)
+        x = torch.from_numpy(np.ascontiguousarray(reduced, np.float32))
+    return spmm(operator, spmm(operator, x.to_dense()))

@@ -1,0 +1,99 @@
+"""Between DGL graphs, which users see, and the sparse matrices that the kernels take."""
+
+import dgl
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import MAX_ENTRIES, Pattern, SparseMatrix, inverse_sqrt
+
+from .errors import InputError
+
+MAX_NODES = MAX_ENTRIES - 1
+
+
+def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor | None = None) -> SparseMatrix:
+    """Both directions of each edge, once, without loops. Of repeated weights the largest is kept."""
+    if num_nodes > MAX_NODES or 2 * len(sources) > MAX_ENTRIES:
+        raise InputError(f"{num_nodes:,} nodes and {len(sources):,} edges are past the limit of 2^31 nodes, 2^30 edges")
+    for ids in (sources, targets):
+        if len(ids) and not 0 <= ids.min() <= ids.max() < num_nodes:
+            raise InputError(f"edges name nodes from {int(ids.min())} to {int(ids.max())}, but there are {num_nodes}")
+    ends = sources.int(), targets.int()
+    grouped, positions = Pattern.from_pairs(torch.cat(ends), torch.cat(ends[::-1]), (num_nodes, num_nodes))
+    ordered, moved = grouped.transposed
+    del grouped
+    first = torch.ones(ordered.num_entries, dtype=torch.bool)
+    first[1:] = (ordered.indices[1:] != ordered.indices[:-1]) | (ordered.rows[1:] != ordered.rows[:-1])
+    pattern, kept = ordered.select(first & (ordered.indices != ordered.rows))
+    if weights is None:
+        return SparseMatrix(pattern.as_symmetric(), torch.ones(pattern.num_entries))
+    run = first.cumsum(0) - 1
+    largest = torch.zeros(len(run)).scatter_reduce_(0, run, weights.repeat(2)[positions[moved]], "amax")
+    return with_symmetry(SparseMatrix(pattern, largest[run[kept]]).select(largest[run[kept]] > 0))
+
+
+def with_symmetry(matrix: SparseMatrix) -> SparseMatrix:
+    """Tell the kernels that this matrix's pattern is symmetric."""
+    return SparseMatrix(matrix.pattern.as_symmetric(), matrix.values)
+
+
+def _edge_weights(graph: dgl.DGLGraph) -> Tensor | None:
+    name = next((name for name in ("w", "weight") if name in graph.edata), None)
+    if name is None or graph.num_edges() == 0:
+        return None
+    weights = graph.edata[name].detach().cpu().float()
+    if weights.numel() != graph.num_edges():
+        raise InputError(f'edata["{name}"] needs one weight for each edge, but has shape {tuple(weights.shape)}')
+    if not (weights.isfinite() & (weights >= 0)).all():
+        raise InputError(f'the edge weights in edata["{name}"] must be finite and not negative')
+    return weights.reshape(-1)
+
+
+def _check_graph(graph: dgl.DGLGraph) -> None:
+    if not isinstance(graph, dgl.DGLGraph):
+        raise InputError(f"graph must be a DGLGraph, not {type(graph).__name__}")
+    if not graph.is_homogeneous:
+        raise InputError("graph must have one node type and one edge type; see dgl.to_homogeneous")
+
+
+def _edges(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
+    # Asking the caller's graph itself could add a format to it, and `formats` shares the arrays.
+    sources, targets = graph.formats("coo").edges(order="eid")
+    return sources.cpu(), targets.cpu()
+
+
+def to_adjacency(graph: dgl.DGLGraph) -> SparseMatrix:
+    """The graph as the methods need it: undirected, without repeats or loops, weighted by edata["w"] if present."""
+    _check_graph(graph)
+    return undirected(*_edges(graph), graph.num_nodes(), _edge_weights(graph))
+
+
+def to_dgl(pattern: Pattern, weights: Tensor | None = None) -> dgl.DGLGraph:
+    edges = pattern.indices.long(), pattern.rows.long()
+    graph = dgl.graph(edges, num_nodes=pattern.num_rows)
+    if weights is not None:
+        graph.edata["w"] = weights.detach().clone()
+    return graph
+
+
+def normalized(matrix: SparseMatrix, degrees: Tensor | None = None) -> SparseMatrix:
+    """D^-1/2 A D^-1/2, with gradients through D. `degrees` has one value for each column."""
+    scales = inverse_sqrt(matrix.row_sums() if degrees is None else degrees)
+    return matrix * (scales.index_select(0, matrix.pattern.rows) * scales.index_select(0, matrix.pattern.indices))
+
+
+def mean_one(matrix: SparseMatrix) -> SparseMatrix:
+    """Weights in any unit become comparable with a self-loop of weight one."""
+    return matrix.with_values((matrix.values / matrix.values.mean(dtype=torch.float64)).float())
+
+
+def gcn_operator(adjacency: SparseMatrix) -> SparseMatrix:
+    """Self-loops added, then normalised."""
+    return normalized(mean_one(adjacency) + SparseMatrix.identity(len(adjacency)))
+
+
+def symmetric_shares(ids: Tensor) -> SparseMatrix:
+    """(T + T^T) / 2, where row i of T is one at the distinct ids[i]."""
+    chosen_by = Pattern.from_table(ids, len(ids)).transposed[0]
+    halves = torch.full((chosen_by.num_entries,), 0.5)
+    return with_symmetry(SparseMatrix(chosen_by.transposed[0], halves) + SparseMatrix(chosen_by, halves))

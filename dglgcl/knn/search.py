@@ -1,0 +1,94 @@
+"""The global search: exact or approximate by size, once for each distinct row."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+import dgl
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import (
+    Matrix,
+    Pattern,
+    SparseMatrix,
+    TopK,
+    group_equal_rows,
+    reusing_memory,
+    spread_neighbors,
+    squared_norms,
+    take_rows,
+    unit_rows,
+)
+
+from ..errors import InputError
+from ..features import check_features
+from ..graphs import to_dgl
+from ..randomness import Draws
+from .inverted_file import search_cells
+from .space import Space
+
+Metric = Literal["cosine", "euclidean"]
+
+EXACT_UP_TO = 30_000
+_COSINE_GRID = 2.0**14  # Unit rows this close have a cosine that float32 cannot tell from one.
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    ids: Tensor
+    """(n, k), the nearest first."""
+    recall: float
+    """Measured on a sample of the rows; 1 for an exact search."""
+
+
+def check_k(k: int, num_nodes: int) -> None:
+    if not isinstance(k, Integral) or not 1 <= k < num_nodes:
+        raise InputError(f"k must be a whole number from 1 to {num_nodes - 1} for {num_nodes} nodes, not {k!r}")
+
+
+def _search_distinct(vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws) -> tuple[TopK, float]:
+    bias = None
+    if metric == "euclidean":
+        if not isinstance(vectors, SparseMatrix):
+            vectors = vectors - vectors.mean(0)  # Far from the origin, the differences would be rounded away.
+        bias = -0.5 * squared_norms(vectors)
+    space = Space(vectors, bias, draws.seed())
+    if exact or (exact is None and len(vectors) <= EXACT_UP_TO):
+        return space.search_all(torch.arange(len(vectors)), k), 1.0
+    return search_cells(space, k, draws)
+
+
+@torch.no_grad()
+def nearest_neighbors(
+    vectors: Matrix, k: int, metric: Metric = "cosine", exact: bool | None = None, seed: int = 0
+) -> Neighbors:
+    """Each row's k nearest other rows. Equal rows choose each other in a ring, so none becomes a hub."""
+    draws = Draws(seed, "neighbors")
+    if metric == "cosine":
+        vectors = unit_rows(vectors)
+    groups = group_equal_rows(vectors, _COSINE_GRID if metric == "cosine" else 0, draws.seed())
+    near_groups, recall = torch.empty(1, 0), 1.0
+    if groups.num_rows > 1:
+        vectors = take_rows(vectors, groups.indices[groups.indptr[:-1]])
+        found, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws)
+        near_groups = found.ids
+        if near_groups.min() < 0:
+            raise InputError("some rows have no finite distance to the others: the vectors overflow or hold NaN")
+    return Neighbors(spread_neighbors(groups, near_groups, k, draws.seed()), recall)
+
+
+def knn_graph(
+    features: Any, k: int = 10, *, metric: Metric = "cosine", exact: bool | None = None, seed: int = 0
+) -> dgl.DGLGraph:
+    """A graph in which each node receives k edges, from its nearest other nodes, the nearest first.
+
+    The search is exact up to 30,000 distinct rows. Above that it uses an inverted file, and probes as many
+    cells as a sample of these rows needs for a recall of 0.95. `exact` forces either. The seed breaks ties.
+    """
+    if metric not in get_args(Metric):
+        raise InputError(f"metric must be 'cosine' or 'euclidean', not {metric!r}")
+    vectors = check_features(features)
+    check_k(k, len(vectors))
+    with reusing_memory():
+        return to_dgl(Pattern.from_table(nearest_neighbors(vectors, k, metric, exact, seed).ids, len(vectors)))

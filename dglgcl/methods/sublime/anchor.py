@@ -1,0 +1,41 @@
+"""The anchor graph and its bootstrapping."""
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl_kernels import SparseMatrix
+
+from ...graphs import normalized, with_symmetry
+from ...state import SparseState
+from .settings import Resolved
+
+
+class Anchor(nn.Module):
+    """After u updates the anchor is tau^u A_0 + M, and only M is capped.
+
+    New edges enter at about (1 - tau) of their weight, so capping the sum would delete every one of them.
+    """
+
+    start_share: Tensor
+
+    def __init__(self, num_nodes: int, given: SparseMatrix | None, settings: Resolved) -> None:
+        super().__init__()
+        self._start = SparseMatrix.identity(num_nodes) if given is None else normalized(given)
+        self._tau = settings.tau
+        self.capacity = int(settings.anchor_size * settings.k * num_nodes) + self._start.pattern.num_entries
+        self.register_buffer("start_share", torch.ones((), dtype=torch.float64))
+        self.memory = SparseState(self._start.select(torch.zeros(self._start.pattern.num_entries, dtype=torch.bool)))
+        self.graph = self._start
+        self.register_load_state_dict_post_hook(Anchor._combine)
+
+    def _combine(self, _keys: object = None) -> None:
+        self.graph = self._start * float(self.start_share) + self.memory.matrix
+
+    def update(self, learned: SparseMatrix) -> None:
+        memory = self.memory.matrix * self._tau + learned * (1 - self._tau)
+        excess = memory.pattern.num_entries - self.capacity
+        # One threshold for all rows keeps the matrix symmetric.
+        threshold = memory.values.kthvalue(excess).values if excess > 0 else 0
+        self.memory.set(with_symmetry(memory.select(memory.values > threshold)))
+        self.start_share *= self._tau
+        self._combine()

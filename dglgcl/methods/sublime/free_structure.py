@@ -1,0 +1,68 @@
+"""FGP: a free parameter for each candidate pair, and no dense matrix."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl_kernels import Matrix, Neighborhood, Pattern, SparseMatrix, sample_entries
+
+from ...features import from_scipy, to_scipy
+from ...graphs import normalized, symmetric_shares, undirected, with_symmetry
+from ...knn import nearest_neighbors
+from ...randomness import Draws
+from .settings import Resolved
+from .structure import Structure
+
+_BACKGROUND = math.exp(-6)
+
+
+def _two_hop_pairs(given: SparseMatrix, fanout: int, seed: int) -> SparseMatrix:
+    """Thinning the graph first bounds the pairs that a hub can cause."""
+    pattern, _, scales = sample_entries(given, torch.arange(len(given)), fanout, seed)
+    thinned = to_scipy(SparseMatrix(pattern, scales))
+    reached = from_scipy(thinned @ thinned).pattern
+    return undirected(reached.rows, reached.indices, len(given))
+
+
+class FreeStructure(Structure):
+    """A pair weighs the mean of ELU(omega) + 1 over its two directions."""
+
+    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
+        super().__init__(features, given, settings)
+        s, size = settings, len(features)
+        nearest = nearest_neighbors(features, s.candidates, s.metric, seed=s.seed).ids
+        chosen = Pattern.from_table(nearest[:, : s.k].sort(1).values, size)
+        start = SparseMatrix(chosen, torch.ones(chosen.num_entries))
+        if self.kept is not None:
+            start = start * s.feature_weight + self.kept
+        if s.neighbors == "exact":
+            others = SparseMatrix(Pattern.from_table(torch.arange(size).expand(size, -1), size), torch.ones(size**2))
+        else:
+            others = symmetric_shares(nearest)
+            if given is not None:
+                others = others + given
+            if given is not None and s.two_hop_fanout:
+                others = others + _two_hop_pairs(given, s.two_hop_fanout, Draws(s.seed, "two hops").seed())
+        start = with_symmetry(start + SparseMatrix.identity(size) + others * 0)
+        self.table.set(start)
+        self.omega = nn.Parameter(
+            torch.where(start.values > 1, start.values - 1, start.values.clamp(_BACKGROUND).log())
+        )
+
+    def weights(self, pairs: Neighborhood, draws: Draws) -> Tensor:
+        mirror = self.table.pattern.mirror
+        if pairs.entries is None:
+            directed = _positive(self.omega)
+            return (directed + directed.index_select(0, mirror)) / 2
+        both = torch.cat([pairs.entries, pairs.of_entries(mirror)]).long()
+        return _positive(self.omega.gather(0, both, sparse_grad=True)).view(2, -1).mean(0)
+
+    @torch.no_grad()
+    def final_graph(self) -> SparseMatrix:
+        weights = self.weights(Neighborhood(self.table.pattern, []), Draws(0, "unused"))
+        return normalized(self.table.matrix.with_values(weights))
+
+
+def _positive(omega: Tensor) -> Tensor:
+    return nn.functional.elu(omega) + 1

@@ -1,0 +1,103 @@
+"""The SUBLIME estimator."""
+
+import dgl
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import SparseMatrix
+
+from ...encoders import GCN, ProjectionHead
+from ...errors import InputError
+from ...features import fingerprint
+from ...graphs import to_dgl
+from ...knn.search import check_k
+from ...state import SparseState
+from ...training import Objective, Schedule
+from ..base import Inputs, Method, Network
+from .anchor import Anchor
+from .free_structure import FreeStructure
+from .learners import new_learner
+from .metric_structure import MetricStructure
+from .objective import SublimeObjective
+from .presets import PRESETS
+from .settings import Resolved, SublimeSettings, resolve
+from .structure import Structure
+
+
+class SublimeNetwork(Network):
+    fitted_on: Tensor
+    """A digest of the data that `graph` was learned for."""
+
+    def __init__(self, num_features: int, s: Resolved) -> None:
+        super().__init__()
+        self.encoder = GCN([num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim], s.dropout)
+        self.head = ProjectionHead(s.out_dim, s.proj_dim)
+        self.learner = new_learner(num_features, s)
+        self.graph = SparseState(SparseMatrix.identity(1))
+        self.register_buffer("fitted_on", torch.zeros(32, dtype=torch.uint8))
+
+
+class SUBLIME(Method[SublimeSettings]):
+    """Learns a graph and node embeddings without labels: from features alone, or by refining a given graph.
+
+    `SUBLIME(preset=None, **settings)`; the settings are the fields of `SublimeSettings`.
+    """
+
+    name = "sublime"
+    settings_type = SublimeSettings
+    resolved_type = Resolved
+    presets = PRESETS
+
+    settings_: Resolved
+    network_: SublimeNetwork
+
+    @property
+    def learned_graph_(self) -> dgl.DGLGraph:
+        """Symmetric, normalised and with self-loops; the weights are in edata["w"]."""
+        self._check_fitted()
+        learned = self.network_.graph.matrix
+        return to_dgl(learned.pattern, learned.values)
+
+    def _resolve(self, inputs: Inputs) -> Resolved:
+        return resolve(self.settings, inputs)
+
+    def _new_network(self) -> SublimeNetwork:
+        return SublimeNetwork(self.num_features_, self.settings_)
+
+    def _given(self, inputs: Inputs) -> SparseMatrix | None:
+        if self.settings_.mode == "inference":
+            return None
+        if inputs.adjacency is None:
+            raise InputError("this model was fitted to refine a graph, so it needs one; graph is None")
+        return inputs.adjacency
+
+    def _structure(self, inputs: Inputs) -> Structure:
+        if self.settings_.learner == "fgp":
+            return FreeStructure(inputs.features, self._given(inputs), self.settings_)
+        return MetricStructure(self.network_.learner, inputs.features, self._given(inputs), self.settings_)
+
+    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        network, s = self.network_, self.settings_
+        network.fitted_on = fingerprint(inputs.features, self._given(inputs))
+        anchor = Anchor(len(inputs.features), self._given(inputs), s)
+        return SublimeObjective(
+            network.encoder, network.head, self._structure(inputs), anchor, inputs.features, s, schedule
+        )
+
+    def _finish(self, objective: SublimeObjective) -> None:
+        self.network_.graph.set(objective.structure.final_graph())
+
+    def was_fitted_on(self, inputs: Inputs) -> bool:
+        self._check_fitted()
+        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on)
+
+    def operator(self, inputs: Inputs) -> SparseMatrix:
+        if self.was_fitted_on(inputs):
+            return self.network_.graph.matrix
+        if self.settings_.learner == "fgp":
+            raise InputError(
+                "the FGP learner belongs to the nodes it was fitted on, and this graph or these features differ; "
+                "for new data, fit with learner='attentive' or 'mlp'"
+            )
+        check_k(self.settings_.k, len(inputs.features))
+        return self._structure(inputs).final_graph()

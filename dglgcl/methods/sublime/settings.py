@@ -1,0 +1,172 @@
+"""SUBLIME's settings, and the defaults that come from the data."""
+
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor
+
+from dglgcl_kernels import MIN_TEMPERATURE, Matrix, Pattern, SparseMatrix, sddmm, take_rows, unit_rows
+
+from ...errors import InputError
+from ...features import stored_values
+from ...knn.search import Metric, check_k
+from ...randomness import Draws
+from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings
+from ..base import Inputs
+
+ALL_PAIRS_UP_TO = 10_000
+_DEFAULT_K = 10
+_PAIR_SAMPLE = 16_384
+
+
+class SublimeSettings(TrainingSettings):
+    mode: Literal["inference", "refinement"] | None = None
+    """By default refinement if there is a graph with edges. Inference ignores the graph."""
+    learner: Literal["attentive", "mlp", "gnn", "fgp"] = "attentive"
+    activation: Literal["relu", "tanh"] | None = None
+    """Between the learner's two layers. By default tanh if any feature is negative, else ReLU."""
+    learner_lr: Positive | None = None
+    """By default 0.01 for the attentive and FGP learners, and `lr` for the others."""
+    k: Count | None = None
+    """Neighbours that each node chooses. By default 10, or all others if there are fewer."""
+    metric: Metric = "cosine"
+    """Of the kNN graph that FGP starts from. The other learners always score by cosine."""
+
+    neighbors: Literal["candidates", "batch", "exact"] = "candidates"
+    """Where the top-k is taken. For FGP, `exact` makes every pair a candidate."""
+    candidates: Count | None = None
+    """Candidates that each node keeps. By default 2k."""
+    refresh_steps: Count = 100
+    """Steps between global searches for candidates; they happen at the start of an epoch."""
+    search_batch_size: BatchSize | None = None
+    """Nodes in a block of the batch-local top-k. By default 2,000 for `batch` and 256 for `candidates`."""
+    two_hop_fanout: Annotated[int, Field(ge=0)] = 8
+    """FGP's candidates include two-hop neighbours, through at most this many edges of each node."""
+
+    keep_given: bool = True
+    """Keep the given edges in the learned graph. False is the paper's rule: features alone build it."""
+    reweighting: Rate | None = None
+    """The share of a given edge's weight that follows the learner's score. By default up to 0.6."""
+    feature_weight: NonNegative | None = None
+    """The weight of a chosen neighbour, where the mean given edge has one. By default up to 0.2."""
+
+    hidden_dim: Count = 256
+    out_dim: Count = 128
+    proj_dim: Count = 64
+    num_layers: Count = 2
+    fanouts: Counts | None = None
+    """Neighbours sampled at each hop from the seeds, -1 for all. By default 10 at each."""
+    dropout: Rate = 0.5
+    learner_mask: Rate = 0.4
+    """The share of feature columns masked in the learner view."""
+    anchor_mask: Rate = 0.4
+    """The same in the anchor view."""
+    edge_drop: Rate = 0.5
+
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] = 0.2
+    symmetric_loss: bool = True
+    """False keeps only the direction from the anchor to the learner."""
+    positive_in_denominator: bool = False
+    """True is the paper's formula, false its code's."""
+    contrast_batch_size: BatchSize | None = 512
+    """Negatives come from random blocks of this size. None takes the whole batch."""
+
+    tau: Share = 0.999
+    """What the anchor keeps of itself at an update. 1 turns bootstrapping off."""
+    anchor_every: Count = 10
+    """Epochs between anchor updates."""
+    anchor_size: Positive = 3
+    """The anchor's learned part has at most this many times k entries a node, plus the number of given edges."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SublimeSettings":
+        if self.fanouts is not None and (
+            len(self.fanouts) != self.num_layers or any(fanout < 1 and fanout != -1 for fanout in self.fanouts)
+        ):
+            raise ValueError(f"fanouts={self.fanouts} needs a count, or -1, for each of num_layers={self.num_layers}")
+        if self.learner == "fgp" and self.neighbors == "batch":
+            raise ValueError("learner='fgp' takes no top-k, so neighbors must be 'candidates' or 'exact', not 'batch'")
+        if self.learner != "fgp" and self.metric != "cosine":
+            raise ValueError(f"metric={self.metric!r} is for learner='fgp'; the {self.learner} learner uses cosine")
+        return self
+
+
+class Resolved(SublimeSettings):
+    """The settings that training sees: no default is left open."""
+
+    mode: Literal["inference", "refinement"]
+    activation: Literal["relu", "tanh"]
+    learner_lr: Positive
+    k: Count
+    candidates: Count
+    search_batch_size: BatchSize
+    reweighting: Rate
+    feature_weight: NonNegative
+    fanouts: Counts
+
+
+def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
+    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int()
+    return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
+
+
+def _cosines(features: Matrix, sources: Tensor, targets: Tensor) -> Tensor:
+    nodes, local = torch.stack([sources, targets]).unique(return_inverse=True)
+    pairs = Pattern.from_pairs(local[0], local[1], (len(nodes), len(nodes)))[0]
+    return sddmm(pairs, unit_rows(take_rows(features, nodes)))
+
+
+def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
+    """2 AUC - 1 of the cosine as a test for edges: zero where features say nothing about the structure."""
+    draws = Draws(0, "agreement")
+    sources, targets = sample_edges(graph, draws)
+    shuffle = draws.permutation(len(sources))  # Keeps the degrees, which alone can predict edges.
+    distinct = sources != targets[shuffle]
+    if not distinct.any():
+        return 0.0
+    on_edges, by_chance = (
+        _cosines(features, sources, targets),
+        _cosines(features, sources[distinct], targets[shuffle][distinct]),
+    )
+    by_chance = by_chance.sort().values
+    below = torch.searchsorted(by_chance, on_edges - 1e-6) + torch.searchsorted(by_chance, on_edges + 1e-6)
+    return float(below.double().mean()) / len(by_chance) - 1
+
+
+def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
+    size, given = len(inputs.features), inputs.adjacency
+    if size < 2:
+        raise InputError(f"SUBLIME needs at least 2 nodes, not {size}")
+    k = min(_DEFAULT_K, size - 1) if s.k is None else s.k
+    check_k(k, size)
+    has_edges = given is not None and given.pattern.num_entries > 0
+    mode = s.mode or ("refinement" if has_edges else "inference")
+    if mode == "refinement" and not has_edges:
+        raise InputError("mode='refinement' needs a graph with edges")
+    if s.learner == "gnn" and mode == "inference":
+        raise InputError("learner='gnn' propagates over the given graph, so it is for refinement only")
+    if s.learner == "fgp" and s.neighbors == "exact" and size > ALL_PAIRS_UP_TO:
+        raise InputError(
+            f"FGP on all pairs has {size**2:,} parameters here, and is limited to {ALL_PAIRS_UP_TO:,} nodes; "
+            "set neighbors='candidates'"
+        )
+    if s.candidates is not None and s.candidates < k:
+        raise InputError(f"candidates={s.candidates} must be at least k={k}")
+    if s.neighbors == "batch" and s.search_batch_size is not None and s.search_batch_size < min(size, 2 * k + 2):
+        raise InputError(f"search_batch_size={s.search_batch_size} must be at least 2k + 2 = {2 * k + 2}")
+    trust = 0.0
+    if given is not None and mode == "refinement":
+        trust = min(1.0, max(0.0, (feature_agreement(given, inputs.features) - 0.1) / 0.15))
+    values = stored_values(inputs.features)
+    defaults: dict[str, Any] = {
+        "activation": "tanh" if values.numel() and values.min() < 0 else "relu",
+        "learner_lr": 0.01 if s.learner in ("attentive", "fgp") else s.lr,
+        "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
+        "reweighting": 0.6 * trust,
+        "feature_weight": 0.2 * trust,
+        "fanouts": (10,) * s.num_layers,
+    }
+    chosen = {name: value for name, value in defaults.items() if getattr(s, name) is None}
+    fitted = {"mode": mode, "k": k, "candidates": min(s.candidates or 2 * k, size - 1)}
+    return Resolved.checked(s.model_dump() | chosen | fitted)

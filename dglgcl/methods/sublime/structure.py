@@ -1,0 +1,61 @@
+"""The learned graph during training: a symmetric table of pairs, of which a step scores those that it uses."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
+
+from ...graphs import mean_one, normalized
+from ...randomness import Draws
+from ...state import SparseState
+from .settings import Resolved
+
+
+class Structure(nn.Module, ABC):
+    """`table` caches each pair's last weight before normalisation and, for sampled steps, each node's degree."""
+
+    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
+        super().__init__()
+        self.features, self.settings = features, settings
+        self.kept = mean_one(given) if given is not None and settings.keep_given else None
+        self.table = SparseState(SparseMatrix.identity(len(features)))
+        self.sampler = Sampler(len(features))
+
+    @abstractmethod
+    def weights(self, pairs: Neighborhood, draws: Draws) -> Tensor:
+        """The non-negative, symmetric weights of these entries of the table, with gradient."""
+
+    @abstractmethod
+    def final_graph(self) -> SparseMatrix:
+        """The learned graph from a global pass. It leaves the training state as it is."""
+
+    def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
+        """Rebuild the table for an epoch that starts at `step` and visits the nodes in `order`."""
+
+    def cache_weights(self, draws: Draws) -> None:
+        cached = self.table.matrix.with_values(self.weights(Neighborhood(self.table.pattern, []), draws))
+        self.table.tensors.update(values=cached.values, degrees=cached.row_sums())
+
+    def view(self, seeds: Tensor | None, draws: Draws) -> tuple[Neighborhood, SparseMatrix]:
+        """The normalised learned graph around the seeds, with gradient. The scores go to the cache."""
+        cache = self.table.tensors
+        around = self.sampler.sample(
+            self.table.matrix, seeds, self.settings.fanouts, draws.seed(), self.settings.edge_drop
+        )
+        weights = self.weights(around, draws)
+        if around.nodes is None or around.entries is None:
+            cache["values"] = weights.detach()
+            return around, normalized(around.estimate(weights))
+        # Of a degree, only the terms in the blocks are fresh and carry gradient.
+        change = SparseMatrix(around.pattern, weights - around.of_entries(cache["values"])).row_sums()
+        degrees = cache["degrees"].index_select(0, around.nodes)
+        degrees = (degrees + nn.functional.pad(change, (0, len(degrees) - len(change)))).clamp(min=0)
+        cache["values"][around.entries], cache["degrees"][around.nodes] = weights.detach(), degrees.detach()
+        return around, normalized(around.estimate(weights), degrees)
+
+    def cached_graph(self) -> SparseMatrix:
+        """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""
+        cached = self.table.matrix
+        return normalized(cached.with_values(torch.add(cached.values, cached.transpose().values).div_(2)))

@@ -1,0 +1,72 @@
+"""Checked settings. Errors name the setting and its value."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from .errors import InputError
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+BatchSize = Annotated[int, Field(ge=2)]
+
+
+def _listed(value: Any) -> Any:
+    return value.strip("[]()").rstrip(",").split(",") if isinstance(value, str) else value
+
+
+Counts = Annotated[tuple[int, ...], BeforeValidator(_listed)]
+
+_S = TypeVar("_S", bound="Settings")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def checked(cls: type[_S], values: Mapping[str, Any]) -> _S:
+        """Values may be text, as they are on the command line."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as errors:
+            raise InputError("; ".join(cls._explain(error) for error in errors.errors())) from None
+
+    @classmethod
+    def _explain(cls, error: Mapping[str, Any]) -> str:
+        if not error["loc"]:
+            return str(error["ctx"]["error"])
+        name = error["loc"][0]
+        if error["type"] != "extra_forbidden":
+            return f"{name}={error['input']!r} is not valid: {error['msg'][0].lower()}{error['msg'][1:]}"
+        close = difflib.get_close_matches(name, cls.model_fields, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(cls.model_fields)}"
+        return f"unknown setting {name!r}; {hint}"
+
+
+class TrainingSettings(Settings):
+    """What the training loop reads. A default of None is chosen from the data."""
+
+    epochs: Annotated[int, Field(ge=0)] | None = None
+    """Passes over the nodes. By default, enough for `steps`."""
+    steps: Count = 200
+    """The least number of steps, when `epochs` is not given."""
+    batch_size: BatchSize | None = None
+    """Seeds in a sampled step. By default graphs of up to 50,000 nodes train whole, and larger ones with 2,048."""
+    full_graph: bool = False
+    """Train on the whole graph, whatever its size."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    lr: Positive = 0.001
+    """Adam's learning rate."""
+    select_every: Count | None = None
+    """Epochs between validations, when validation labels pick the epoch. By default a tenth of the run."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_batch(self) -> "TrainingSettings":
+        if self.full_graph and self.batch_size:
+            raise ValueError(f"full_graph=True and batch_size={self.batch_size} exclude each other")
+        return self

@@ -1,0 +1,45 @@
+"""The model file: safetensors, with a JSON description in its header. Opening one runs no code."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from .errors import InputError
+from .files import atomically
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+_HEADER_KEY = "dglgcl"
+
+
+def _model_file(path: str | PathLike[str]) -> Path:
+    return Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+
+
+def write_model(path: str | PathLike[str], description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    header = {_HEADER_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
+    with atomically(_model_file(path)) as draft:
+        draft.write_bytes(safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()}, header))
+
+
+def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    file = _model_file(path)
+    if not file.is_file():
+        raise InputError(f"there is no model at {file}")
+    try:
+        with safetensors.safe_open(file, "pt") as contents:
+            description = json.loads(contents.metadata()[_HEADER_KEY])
+            version, names = description["format_version"], contents.keys()
+            tensors = {name: contents.get_tensor(name) for name in names}
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file} is damaged or is not a dglgcl model ({error})") from error
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade dglgcl"
+        )
+    return description, tensors

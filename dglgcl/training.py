@@ -1,0 +1,106 @@
+"""The one training loop. A method gives it an `Objective`."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl_kernels import count_blocks
+
+from .errors import InputError
+from .progress import task
+from .randomness import Draws
+from .settings import TrainingSettings
+
+FULL_GRAPH_UP_TO = 50_000
+DEFAULT_BATCH_SIZE = 2048
+
+
+@dataclass(frozen=True)
+class Schedule:
+    num_nodes: int
+    epochs: int
+    batch_size: int | None
+    """None trains on the full graph."""
+
+    @staticmethod
+    def of(settings: TrainingSettings, num_nodes: int) -> "Schedule":
+        sampled = num_nodes > FULL_GRAPH_UP_TO and not settings.full_graph
+        batch_size = settings.batch_size or (DEFAULT_BATCH_SIZE if sampled else None)
+        enough = math.ceil(settings.steps / count_blocks(num_nodes, batch_size))
+        return Schedule(num_nodes, enough if settings.epochs is None else settings.epochs, batch_size)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return count_blocks(self.num_nodes, self.batch_size)
+
+
+@dataclass(frozen=True)
+class Batch:
+    nodes: Tensor
+    """In random order."""
+    full_graph: bool
+
+    @property
+    def seeds(self) -> Tensor | None:
+        """What a sampler grows from. With None it gives the whole graph, in the order of its ids."""
+        return None if self.full_graph else self.nodes
+
+
+class Objective(nn.Module, ABC):
+    """A method during training. All that changes from step to step belongs in its `state_dict`."""
+
+    @abstractmethod
+    def optimizers(self) -> list[torch.optim.Optimizer]: ...
+
+    @abstractmethod
+    def loss(self, batch: Batch, draws: Draws) -> Tensor: ...
+
+    def before_epoch(self, epoch: int, order: Tensor, draws: Draws) -> None:
+        """Preparation, without gradient. The epoch will visit the nodes in `order`."""
+
+    def after_step(self, step: int) -> None:
+        """Updates outside the optimiser, without gradient. `step` steps are done."""
+
+
+@dataclass
+class History:
+    losses: list[float] = field(default_factory=list)
+    """One for each step."""
+    epoch_seconds: list[float] = field(default_factory=list)
+
+
+def train(objective: Objective, schedule: Schedule, seed: int, after_epoch: Callable[[int], None]) -> History:
+    """`after_epoch` gets the number of epochs done."""
+    history, optimizers = History(), objective.optimizers()
+    with task("Training", schedule.epochs * schedule.steps_per_epoch) as advance:
+        for epoch in range(schedule.epochs):
+            started, draws = time.perf_counter(), Draws(seed, "epoch", epoch)
+            order = draws.permutation(schedule.num_nodes)
+            with torch.no_grad():
+                objective.before_epoch(epoch, order, draws)
+            for step, nodes in enumerate(order.tensor_split(schedule.steps_per_epoch), len(history.losses)):
+                batch = Batch(nodes, full_graph=schedule.batch_size is None)
+                history.losses.append(_step(objective, optimizers, batch, seed, step))
+                advance(1)
+            history.epoch_seconds.append(time.perf_counter() - started)
+            after_epoch(epoch + 1)
+    return history
+
+
+def _step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int) -> float:
+    objective.zero_grad()
+    with torch.enable_grad():
+        loss = objective.loss(batch, Draws(seed, "step", step))
+        if not loss.isfinite():
+            raise InputError(f"the loss is {loss.item()} at step {step + 1}; lower lr or rescale the features")
+        loss.backward()
+    for optimizer in optimizers:
+        optimizer.step()
+    with torch.no_grad():
+        objective.after_step(step + 1)
+    return loss.item()

@@ -1,0 +1,104 @@
+import json
+import subprocess
+import sys
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import dglgcl
+from dglgcl.cli import commands, main
+from tests.support import communities, dense_graph
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    graph, x, labels = communities(size=150)
+    monkeypatch.chdir(tmp_path)
+    np.savez("toy.npz", node_features=x, node_labels=labels, edges=np.stack(graph.edges(), 1))
+
+    def run(line):
+        """What was printed, and the error or None."""
+        monkeypatch.setattr(sys, "argv", ["dglgcl", *line.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return capsys.readouterr().out, stopped.value.code or None
+
+    return run
+
+
+def test_train_embed_evaluate(cli, tmp_path, monkeypatch):
+    printed, error = cli("train sublime toy.npz --out run --epochs 2 --batch-size 50 --set k=3 --set fanouts=4,2")
+    assert error is None
+    for words in ("symmetrised", "learned graph", "given graph", "untrained encoder", "training-free", "NMI"):
+        assert words in printed
+    run = tmp_path / "run"
+    metrics, model = json.loads((run / "metrics.json").read_text()), dglgcl.load(run)
+    assert (metrics["steps"], metrics["select"], metrics["resumed_from_step"]) == (6, "last", None)
+    assert json.loads((run / "settings.json").read_text())["settings"]["fanouts"] == [4, 2]
+    assert (run / "nodes.csv").read_text().split() == ["id", *map(str, range(150))]
+    assert np.array_equal(sp.load_npz(run / "graph.npz").toarray(), dense_graph(model.learned_graph_))
+    assert cli("embed run toy.npz --out again.npy")[1] is None
+    assert np.array_equal(np.load("again.npy"), np.load(run / "embeddings.npy"))
+    monkeypatch.chdir(run)
+    assert cli("evaluate .")[0] in printed
+    assert json.loads((run / "metrics.json").read_text())["scores"] == metrics["scores"]
+
+
+def test_labels_do_not_reach_training(cli):
+    np.save("other.npy", np.arange(150) // 30)
+    cli("train sublime toy.npz --out a --epochs 2 --no-eval")
+    cli("train sublime toy.npz --out b --epochs 2 --no-eval --labels other.npy")
+    assert np.array_equal(np.load("a/embeddings.npy"), np.load("b/embeddings.npy"))
+
+
+def test_selection_is_recorded_and_ties_the_run_to_its_split(cli, tmp_path):
+    printed, _ = cli("train sublime toy.npz --out run --epochs 2 --select valid --no-eval")
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert metrics["select"] == "valid" and f"picked epoch {metrics['selected_epoch']}" in printed
+    assert "test labels" in cli("evaluate run --split 1")[1]
+
+
+def test_results_are_saved_before_evaluation_and_never_replaced_unasked(cli, tmp_path):
+    with patch.object(commands, "evaluate", side_effect=OSError("stopped")):
+        assert "stopped" in cli("train sublime toy.npz --out run --epochs 1")[1]
+    first = np.load("run/embeddings.npy")
+    (tmp_path / "run/notes.txt").write_text("mine")
+    assert "--overwrite" in cli("train sublime toy.npz --out run --epochs 2")[1]
+    assert "--overwrite" in cli("embed run toy.npz --out run/embeddings.npy")[1]
+    assert "k must" in cli("train sublime toy.npz --out run --overwrite --set k=150")[1]
+    assert np.array_equal(np.load("run/embeddings.npy"), first)
+    assert cli("train sublime toy.npz --out run --epochs 2 --overwrite --no-eval")[1] is None
+    assert not np.array_equal(np.load("run/embeddings.npy"), first) and (tmp_path / "run/notes.txt").exists()
+
+
+def test_changed_data_is_not_scored(cli):
+    np.save("x.npy", np.eye(150))
+    cli("train sublime toy.npz --features x.npy --out run --epochs 0 --no-eval")
+    np.save("x.npy", np.eye(150)[::-1])
+    assert "have changed" in cli("evaluate run")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train dgi toy.npz --out run", "unknown method 'dgi'"),
+        ("train sublime toy.npz --out run --set kk=3", "unknown setting 'kk'"),
+        ("train sublime toy.npz --out run --set k", "NAME=VALUE"),
+        ("train sublime toy.npz --out run --set k=many", "k='many'"),
+        ("train sublime toy.npz --out run --epochs 1 --set epochs=2", "twice"),
+        ("train sublime toy.npz --out run --features toy.npz", "not a .npy array"),
+        ("train sublime missing --out run", "missing is neither"),
+        ("train sublime toy.npz --out toy.npz/run", "cannot write"),
+        ("evaluate run", "no model"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(cli, tmp_path, line, message):
+    error = cli(line)[1]
+    assert message in error and "\n" not in error and not (tmp_path / "run").exists()
+
+
+def test_help_does_not_import_torch():
+    script = "import sys, dglgcl.cli; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -1,0 +1,89 @@
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dglgcl import InputError, knn_graph
+from dglgcl.knn import inverted_file, nearest_neighbors
+from tests.support import close, randn, random_mask, seeds
+
+
+def distances(x, metric):
+    x = torch.nn.functional.normalize(x.double(), dim=1) if metric == "cosine" else x.double()
+    return (1 - x @ x.T if metric == "cosine" else torch.cdist(x, x)).fill_diagonal_(torch.inf)
+
+
+def neighbors_of(graph, k):
+    sources, targets = graph.edges()
+    assert torch.equal(targets, torch.arange(graph.num_nodes()).repeat_interleave(k))
+    assert (sources != targets).all() and (sources.view(-1, k).sort().values.diff() > 0).all()
+    return sources.view(-1, k)
+
+
+def clustered(size, width):
+    return 1.5 * randn(40, width, seed=1)[torch.arange(size) % 40] + randn(size, width)
+
+
+@given(st.integers(2, 80), st.integers(1, 12), st.integers(1, 80), st.sampled_from(["cosine", "euclidean"]), seeds)
+def test_exact_search_with_any_share_of_duplicates(size, k, distinct, metric, seed):
+    k, rows = min(k, size - 1), randn(distinct, 5, seed=seed) * random_mask(distinct, 1, 0.8, seed)
+    x = rows[torch.arange(size) % distinct]
+    ids, truth = neighbors_of(knn_graph(x, k, metric=metric), k), distances(x, metric)
+    close(truth.gather(1, ids), truth.topk(k, largest=False).values)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("as_sparse", [False, True])
+def test_the_inverted_file_reaches_its_recall(metric, as_sparse):
+    x = clustered(5000, 16)
+    if as_sparse:
+        x = torch.zeros(5000, 640).scatter_(1, torch.arange(5000)[:, None] % 40 * 16 + torch.arange(16), x)
+    with patch.object(
+        inverted_file._InvertedFile, "scan", autospec=True, side_effect=inverted_file._InvertedFile.scan
+    ) as scan:
+        ids = neighbors_of(knn_graph(x, 10, metric=metric, exact=False), 10)
+    truth = distances(x, metric)
+    assert scan.called
+    assert (truth.gather(1, ids) <= truth.kthvalue(10).values[:, None]).float().mean() >= 0.95
+
+
+def test_too_few_probes_are_noticed_and_raised():
+    x = randn(5000, 6)
+    with patch.object(inverted_file._InvertedFile, "probes_needed", return_value=1):
+        found = nearest_neighbors(x, 10, exact=False)
+    truth = distances(x, "cosine")
+    actual = (truth.gather(1, found.ids.long()) <= truth.kthvalue(10).values[:, None]).float().mean()
+    assert 0.95 <= found.recall < 1 and actual == pytest.approx(found.recall, abs=0.01)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("kind", ["copies", "scaled copies", "zeros", "orthogonal"])
+def test_no_artificial_hubs(kind, exact):
+    x = clustered(2000, 16)
+    x[:1000] = {"copies": x[0], "scaled copies": x[0] * torch.arange(1, 1001)[:, None]}.get(kind, 0) * 1
+    ids = neighbors_of(knn_graph(sp.identity(2000) if kind == "orthogonal" else x, 10, exact=exact), 10)
+    assert ids.view(-1).bincount().max() < 45
+
+
+def test_euclidean_search_far_from_the_origin():
+    x = randn(200, 4) + 10_000
+    close(distances(x - 10_000, "euclidean").argmin(1), neighbors_of(knn_graph(x, 1, metric="euclidean"), 1)[:, 0])
+
+
+def test_every_form_of_the_features_gives_the_same_graph():
+    x = randn(50, 100) * random_mask(50, 100, 0.07, 0)
+    forms = [x.double(), x.numpy(), np.asfortranarray(x), x.to_sparse(), sp.coo_matrix(x), torch.nn.Parameter(x)]
+    for form in forms:
+        assert torch.equal(knn_graph(form, 3).edges()[0], knn_graph(x, 3).edges()[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"), [({"k": 5}, "k must"), ({"k": 0}, "k must"), ({"k": 2, "metric": "l1"}, "metric.*l1")]
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        knn_graph(randn(5, 3), **options)

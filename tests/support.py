@@ -1,0 +1,66 @@
+"""Small inputs and dense float64 references."""
+
+import dgl
+import torch
+from hypothesis import strategies as st
+
+from dglgcl_kernels import Pattern, SparseMatrix
+
+seeds = st.integers(0, 2**31)
+widths = st.sampled_from([1, 3, 16, 63, 64, 65, 130])
+
+
+def randn(*shape, seed=0):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+def random_mask(rows, columns, density, seed):
+    return torch.rand(rows, columns, generator=torch.Generator().manual_seed(seed)) < density
+
+
+def sparse(dense, mask=None):
+    rows, columns = (dense != 0 if mask is None else mask).nonzero().T
+    return SparseMatrix(Pattern.from_pairs(rows, columns, dense.shape)[0], dense[rows, columns])
+
+
+def leaves(*tensors):
+    """Each tensor as a float32 leaf, and each as a float64 leaf."""
+    return [
+        [t.detach().to(kind, copy=True).requires_grad_() for t in tensors] for kind in (torch.float32, torch.float64)
+    ]
+
+
+def close(actual, expected, tolerance=1e-4):
+    torch.testing.assert_close(actual.detach().double(), expected.detach().double(), rtol=tolerance, atol=tolerance)
+
+
+def same_values_and_gradients(actual, inputs, expected, precise_inputs):
+    close(actual, expected)
+    weights = randn(actual.numel(), seed=99).view(actual.shape)
+    gradients = torch.autograd.grad(actual, inputs, weights)
+    for ours, theirs in zip(gradients, torch.autograd.grad(expected, precise_inputs, weights.double()), strict=True):
+        close(ours, theirs)
+
+
+def dense_loss(a, b, temperature, symmetric=True, positive_in_denominator=False):
+    unit = torch.nn.functional.normalize
+    logits = unit(a, dim=1) @ unit(b, dim=1).T / temperature
+    others = logits if positive_in_denominator else logits.masked_fill(torch.eye(len(a), dtype=torch.bool), -torch.inf)
+    logs = (others.logsumexp(1) + others.logsumexp(0)) / 2 if symmetric else others.logsumexp(1)
+    return (logs - logits.diagonal()).mean()
+
+
+def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
+    """A graph, features and labels that agree with each other."""
+    labels = torch.arange(size) % classes
+    features = randn(classes, width, seed=seed + 1)[labels] + noise * randn(size, width, seed=seed + 2)
+    chance = torch.where(labels[:, None] == labels, 6 * classes / size, 0.5 / size) / 2
+    edges = random_mask(size, size, chance, seed).nonzero().T
+    return dgl.graph(tuple(edges), num_nodes=size), features, labels
+
+
+def dense_graph(graph):
+    sources, targets = graph.edges()
+    weights = graph.edata["w"] if "w" in graph.edata else torch.ones(len(sources))
+    size = graph.num_nodes()
+    return torch.zeros(size, size).index_put_((targets.long(), sources.long()), weights, accumulate=True)
