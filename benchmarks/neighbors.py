@@ -43,7 +43,8 @@ def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
     args = parser.parse_args()
-    dataset, rows = load(args.data, args.root), []
+    dataset = load(args.data, args.root)
+    rows: list[dict[str, Any]] = []
     task, inputs = Task(dataset), Inputs.checked(dataset.graph, dataset.features)
 
     def scores(model: dglgcl.SUBLIME) -> dict[str, float]:

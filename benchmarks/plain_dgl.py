@@ -30,7 +30,7 @@ class PlainSublime(nn.Module):
         widths = pairwise([width, s.hidden_dim, s.out_dim])
         self.layers = nn.ModuleList(dgl.nn.GraphConv(a, b, norm="none", allow_zero_in_degree=True) for a, b in widths)
         self.head = nn.Sequential(nn.Linear(s.out_dim, s.proj_dim), nn.ReLU(True), nn.Linear(s.proj_dim, s.proj_dim))
-        for layer in self.head[::2]:
+        for layer in list(self.head)[::2]:
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
         self.anchor = dgl.graph(tuple(ends.long() for ends in graph.edges()), num_nodes=graph.num_nodes())

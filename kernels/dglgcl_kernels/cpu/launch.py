@@ -48,7 +48,7 @@ def threaded(body: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @helper
-def even_share(count: int, part: int, parts: int) -> tuple[int, int]:
+def even_share(count: int, part: int, parts: int) -> tuple[Any, Any]:
     return count * np.int64(part) // parts, count * (np.int64(part) + 1) // parts
 
 

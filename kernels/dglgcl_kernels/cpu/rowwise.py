@@ -54,7 +54,7 @@ def unit_rows_gradient(parts: int, unit: Array, scales: Array, gradient: Array, 
 @threaded
 def take_columns(parts: int, x: Array, rows: Array, columns: Array, out: Array) -> None:
     for at in prange(len(rows)):
-        coming = rows[min(np.int64(at) + 6, len(rows) - 1)] * x.shape[1]
+        coming = rows[np.minimum(np.int64(at) + 6, len(rows) - 1)] * x.shape[1]
         for start in range(0, x.shape[1], LANES):
             prefetch(x, coming + start, x.shape[1] - start)
         source = x[rows[at]]
