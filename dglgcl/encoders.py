@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, SparseMatrix, linear, matmul, new_floats, relu_dropout, row_range, spmm
+from dglgcl_kernels import Matrix, SparseMatrix, linear, matmul, new_floats, relu_dropout_, row_range, spmm
 
 from .progress import track
 from .randomness import Draws
@@ -15,6 +16,13 @@ Allocate = Callable[[int, int], Tensor]
 
 _GATHER_COST = 20  # A gathered multiply-add, in dense ones.
 _INFERENCE_ROWS = 16_384
+
+
+class Relu(NamedTuple):
+    """ReLU and dropout at the end of a layer. They share a pass with its bias."""
+
+    dropout: float = 0.0
+    seed: int = 0
 
 
 class Dense(nn.Module):
@@ -28,20 +36,34 @@ class Dense(nn.Module):
     def random(inputs: int, outputs: int) -> "Dense":
         return Dense(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
 
-    def forward(self, x: Matrix) -> Tensor:
-        return matmul(x, self.weight, self.bias)
+    def forward(self, x: Matrix, relu: Relu | None = None) -> Tensor:
+        if relu is None:
+            return matmul(x, self.weight, self.bias)
+        return relu_dropout_(matmul(x, self.weight), *relu, self.bias)
 
-    def convolve(self, block: SparseMatrix, x: Matrix, columns: Tensor | None = None) -> Tensor:
+    def on_aggregate(self, x: Tensor, row_sums: Tensor, relu: Relu | None, columns: Tensor | None = None) -> Tensor:
+        """`convolve`, given the block's product with the input and its row sums."""
+        weight = self._weight_for(columns)
+        if relu is None:
+            return linear(x, weight, self.bias, row_sums)
+        return relu_dropout_(linear(x, weight), *relu, self.bias, row_sums)
+
+    def _weight_for(self, columns: Tensor | None) -> Tensor:
+        return self.weight if columns is None else self.weight.index_select(0, columns)
+
+    def convolve(
+        self, block: SparseMatrix, x: Matrix, relu: Relu | None = None, columns: Tensor | None = None
+    ) -> Tensor:
         """block (x W + b), in whichever order costs less. x may hold only some `columns` of the input."""
-        weight = self.weight if columns is None else self.weight.index_select(0, columns)
-        (targets, sources), (inputs, outputs) = block.shape, weight.shape
+        (targets, sources), inputs, outputs = block.shape, x.shape[1], len(self.bias)
         gathers = _GATHER_COST * block.pattern.num_entries
         if (
             isinstance(x, SparseMatrix)
             or (sources * inputs + gathers) * outputs < (targets * outputs + gathers) * inputs
         ):
-            return spmm(block, matmul(x, weight, self.bias))
-        return linear(spmm(block, x), weight, self.bias, block.row_sums())
+            h = spmm(block, matmul(x, self._weight_for(columns), self.bias))
+            return h if relu is None else relu_dropout_(h, *relu)
+        return self.on_aggregate(spmm(block, x), block.row_sums(), relu, columns)
 
 
 def blocks_of(graph: SparseMatrix, reached: Sequence[int]) -> list[SparseMatrix]:
@@ -60,12 +82,19 @@ class GCN(nn.Module):
         self.dropout = dropout
 
     def forward(self, blocks: Sequence[SparseMatrix], x: Matrix, draws: Draws, columns: Tensor | None = None) -> Tensor:
-        return self.later_layers(blocks[1:], self.layers[0].convolve(blocks[0], x, columns), draws)
+        h = self.layers[0].convolve(blocks[0], x, self.relu_after(0, draws), columns)
+        return self.later_layers(blocks[1:], h, draws)
+
+    def relu_after(self, depth: int, draws: Draws | None = None) -> Relu | None:
+        """Without `draws` there is no dropout."""
+        if depth == len(self.layers) - 1:
+            return None
+        return Relu(self.dropout, draws.seed()) if draws else Relu()
 
     def later_layers(self, blocks: Sequence[SparseMatrix], h: Tensor, draws: Draws | None) -> Tensor:
-        """Go on from the first layer's output. Without `draws` there is no dropout."""
-        for layer, block in zip(self.layers[1:], blocks, strict=True):
-            h = layer.convolve(block, relu_dropout(h, self.dropout, draws.seed()) if draws else relu_dropout(h))
+        """Go on from the first layer's output."""
+        for depth, (layer, block) in enumerate(zip(self.layers[1:], blocks, strict=True), 1):
+            h = layer.convolve(block, h, self.relu_after(depth, draws))
         return h
 
     @torch.no_grad()
@@ -88,7 +117,7 @@ class GCN(nn.Module):
             def compute(start: int, stop: int) -> Tensor:
                 rows = block.row_range(start, stop)
                 h = self.layers[depth].convolve(rows, messages) if raw else spmm(rows, messages)
-                return following[0](relu_dropout(h)) if following else h
+                return following[0](relu_dropout_(h)) if following else h
 
             return fill(len(block), len((following or self.layers[-1:])[0].bias), compute)
 
@@ -108,4 +137,4 @@ class ProjectionHead(nn.Module):
         self.first, self.second = Dense.random(inputs, width), Dense.random(width, width)
 
     def forward(self, h: Tensor) -> Tensor:
-        return self.second(relu_dropout(self.first(h)))
+        return self.second(self.first(h, Relu()))

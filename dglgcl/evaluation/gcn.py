@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, SparseMatrix, linear, reusing_memory, spmm
+from dglgcl_kernels import Matrix, SparseMatrix, reusing_memory, spmm
 
 from ..augment import drop_edges
 from ..encoders import GCN
@@ -44,7 +44,8 @@ def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Cla
 
     def logits(last_block: SparseMatrix, draws: Draws | None) -> Tensor:
         blocks = [drop_edges(b, c.edge_drop, draws) if draws else b for b in [graph, *middle, last_block]]
-        h = linear(fixed[0], first.weight, first.bias, fixed[1]) if fixed else first.convolve(blocks[0], features)
+        relu = gcn.relu_after(0, draws)
+        h = first.on_aggregate(*fixed, relu) if fixed else first.convolve(blocks[0], features, relu)
         return gcn.later_layers(blocks[1:], h, draws)
 
     best, waited = Score(-math.inf, lambda: math.nan), 0

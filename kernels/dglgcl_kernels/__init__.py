@@ -8,7 +8,7 @@ from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
 from .memory import new_floats, reusing_memory
 from .pattern import MAX_ENTRIES, Pattern
 from .products import matmul, sddmm, spmm
-from .rowwise import inverse_sqrt, keep_mask, relu_dropout, take_columns, unit_rows
+from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
 from .sampling import Neighborhood, Sampler, sample_entries
 from .topk import TopK
 
@@ -30,7 +30,7 @@ __all__ = [
     "linear",
     "matmul",
     "new_floats",
-    "relu_dropout",
+    "relu_dropout_",
     "reusing_memory",
     "row_range",
     "sample_entries",

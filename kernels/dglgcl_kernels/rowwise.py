@@ -10,29 +10,40 @@ from .matrix import SparseMatrix, floats, squared_norms
 from .memory import new_floats
 
 _M = TypeVar("_M", bound=Tensor | SparseMatrix)
+_BANDS = 32
 
 
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
-        out = new_floats(*x.shape)
-        cpu.relu_dropout(floats(x), rate, seed, out)
+    def forward(ctx: Any, x: Tensor, bias: Tensor, bias_scales: Tensor, rate: float, seed: int) -> Tensor:
+        cpu.relu_dropout(x, bias, bias_scales, rate, seed)
         ctx.rate = rate
-        ctx.save_for_backward(out)  # Its zeros are the mask.
-        return out
+        ctx.mark_dirty(x)
+        ctx.save_for_backward(x, bias, bias_scales)  # The zeros of x are the mask.
+        return x
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        out = new_floats(*gradient.shape)
-        cpu.relu_dropout_gradient(*ctx.saved_tensors, floats(gradient), ctx.rate, out)
-        return out, None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        for_x, for_scales = new_floats(*gradient.shape), gradient.new_empty(len(gradient))
+        for_bias = gradient.new_zeros(_BANDS, gradient.shape[1])
+        cpu.relu_dropout_gradient(*ctx.saved_tensors, floats(gradient), ctx.rate, for_x, for_bias, for_scales)
+        return for_x, for_bias.sum(0), for_scales, None, None
 
 
-def relu_dropout(x: Tensor, rate: float = 0.0, seed: int = 0) -> Tensor:
-    """dropout(relu(x)) of an (n, d) matrix in one pass. The mask depends on the seed and the position alone."""
+def relu_dropout_(
+    x: Tensor, rate: float = 0.0, seed: int = 0, bias: Tensor | None = None, bias_scales: Tensor | None = None
+) -> Tensor:
+    """dropout(relu(x + bias_scales[i] * bias in row i)) of an (n, d) matrix, in one pass that may overwrite x.
+
+    The mask depends on the seed and the position alone.
+    """
     if not 0 <= rate < 1:
         raise ValueError(f"rate must be at least 0 and below 1, not {rate}")
-    return _ReluDropout.apply(x, float(rate), seed)
+    bias = x.new_zeros(x.shape[1]) if bias is None else bias
+    bias_scales = x.new_ones(len(x)) if bias_scales is None else bias_scales
+    if (*bias_scales.shape, *bias.shape) != x.shape:
+        raise ValueError(f"a bias of {len(bias)} with {len(bias_scales)} scales does not fit {tuple(x.shape)}")
+    return _ReluDropout.apply(floats(x), floats(bias), floats(bias_scales), float(rate), seed)
 
 
 class _UnitRows(torch.autograd.Function):

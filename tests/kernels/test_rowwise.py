@@ -3,19 +3,20 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dglgcl_kernels import gate_columns, keep_mask, relu_dropout, take_columns, unit_rows
+from dglgcl_kernels import gate_columns, keep_mask, relu_dropout_, take_columns, unit_rows
 from tests.support import close, leaves, randn, random_mask, same_values_and_gradients, seeds, sparse, widths
 
 
 @given(st.integers(1, 30), widths, st.sampled_from([0, 0.3, 0.9]), seeds)
 def test_relu_dropout(rows, width, rate, seed):
-    (ours,), (precise,) = leaves(randn(rows, width, seed=seed))
-    mask = relu_dropout(torch.ones(rows, width), rate, seed) > 0
-    same_values_and_gradients(relu_dropout(ours, rate, seed), [ours], precise.relu() * mask / (1 - rate), [precise])
+    ours, precise = leaves(randn(rows, width, seed=seed), randn(width, seed=1), randn(rows, seed=2))
+    mask = relu_dropout_(torch.ones(rows, width), rate, seed) > 0
+    expected = (precise[0] + precise[2].outer(precise[1])).relu() * mask / (1 - rate)
+    same_values_and_gradients(relu_dropout_(ours[0].clone(), rate, seed, *ours[1:]), ours, expected, precise)
 
 
 def test_dropout_masks_have_the_rate_and_no_correlation():
-    first, second = ((relu_dropout(torch.ones(2000, 256), 0.3, seed) > 0).float() for seed in (1, 2))
+    first, second = ((relu_dropout_(torch.ones(2000, 256), 0.3, seed) > 0).float() for seed in (1, 2))
     assert (first.mean(0) - 0.7).abs().max() < 0.05
     for a, b in [(first, second), (first[1:], first[:-1]), (first[:, 1:], first[:, :-1])]:
         assert (a * b).mean() == pytest.approx(0.49, abs=0.005)
@@ -23,7 +24,7 @@ def test_dropout_masks_have_the_rate_and_no_correlation():
 
 
 def test_relu_does_not_hide_nan():
-    assert relu_dropout(torch.full((1, 70), torch.nan)).isnan().all()
+    assert relu_dropout_(torch.full((1, 70), torch.nan)).isnan().all()
 
 
 @given(st.integers(1, 30), widths, st.booleans(), seeds)

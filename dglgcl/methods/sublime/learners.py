@@ -1,11 +1,11 @@
 """The metric learners: maps from features to the vectors whose cosines score pairs. Each starts near the identity."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from dglgcl_kernels import Matrix, SparseMatrix, gate_columns, relu_dropout
+from dglgcl_kernels import Matrix, SparseMatrix, gate_columns
 
-from ...encoders import Dense
+from ...encoders import Dense, Relu
 from .settings import Resolved
 
 
@@ -29,13 +29,11 @@ class Layered(nn.Module):
         self.first, self.second = Dense(torch.eye(width)), Dense(torch.eye(width))
         self.activation = settings.activation
 
-    def _activate(self, h: Tensor) -> Tensor:
-        return relu_dropout(h) if self.activation == "relu" else h.tanh_()
-
     def forward(self, x: Matrix, blocks: list[SparseMatrix]) -> Matrix:
-        if blocks:
-            return self.second.convolve(blocks[1], self._activate(self.first.convolve(blocks[0], x)))
-        return self.second(self._activate(self.first(x)))
+        relu = Relu() if self.activation == "relu" else None
+        h = self.first.convolve(blocks[0], x, relu) if blocks else self.first(x, relu)
+        h = h.tanh_() if relu is None else h
+        return self.second.convolve(blocks[1], h) if blocks else self.second(h)
 
 
 def new_learner(width: int, settings: Resolved) -> nn.Module:

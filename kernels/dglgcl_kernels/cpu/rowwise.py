@@ -4,28 +4,47 @@ import numpy as np
 from numba import prange
 
 from .hashing import mix, mix32, uniform
-from .launch import Array, threaded
+from .launch import Array, even_share, threaded
 from .simd import LANES, prefetch
 
 
 @threaded
-def relu_dropout(parts: int, x: Array, rate: float, seed: int, out: Array) -> None:
+def relu_dropout(parts: int, x: Array, bias: Array, bias_scales: Array, rate: float, seed: int) -> None:
     bound, scale = np.uint32(rate * 2.0**32), np.float32(1 / (1 - rate))
     for row in prange(len(x)):
-        key = np.uint32(mix(seed, np.int64(row)))
-        for column in range(x.shape[1]):
-            value = x[row, column]
+        key, line, share = np.uint32(mix(seed, np.int64(row))), x[row], bias_scales[row]
+        for column in range(len(line)):
+            value = line[column] + share * bias[column]
             dropped = (value <= 0) | (mix32(key, column) < bound)
-            out[row, column] = np.float32(0) if dropped else value * scale
+            line[column] = np.float32(0) if dropped else value * scale
 
 
 @threaded
-def relu_dropout_gradient(parts: int, output: Array, gradient: Array, rate: float, out: Array) -> None:
+def relu_dropout_gradient(
+    parts: int,
+    output: Array,
+    bias: Array,
+    bias_scales: Array,
+    gradient: Array,
+    rate: float,
+    for_x: Array,
+    for_bias: Array,
+    for_scales: Array,
+) -> None:
+    """`for_bias` has one row for each band of rows."""
     scale = np.float32(1 / (1 - rate))
-    for row in prange(len(output)):
-        for column in range(output.shape[1]):
-            scaled = gradient[row, column] * scale
-            out[row, column] = scaled if output[row, column] > 0 else np.float32(0)
+    for band in prange(len(for_bias)):
+        first, stop = even_share(len(output), band, len(for_bias))
+        sums = for_bias[band]
+        for row in range(first, stop):
+            line, along, share = for_x[row], np.float32(0), bias_scales[row]
+            for column in range(len(line)):
+                scaled = gradient[row, column] * scale
+                line[column] = scaled if output[row, column] > 0 else np.float32(0)
+            for column in range(len(line)):
+                sums[column] += share * line[column]
+                along += bias[column] * line[column]
+            for_scales[row] = along
 
 
 @threaded

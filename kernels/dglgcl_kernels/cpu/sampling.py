@@ -5,6 +5,9 @@ from numba import prange
 
 from .hashing import uniform
 from .launch import Array, helper, serial, threaded
+from .simd import prefetch, prefetch_line
+
+_AHEAD = 8
 
 
 @helper
@@ -32,6 +35,10 @@ def pick_entries(
     Row r fills slots[r] to slots[r + 1]; a slot that stays unused keeps its scale of zero.
     """
     for row in prange(len(nodes)):
+        last = len(nodes) - 1
+        prefetch_line(indptr, nodes[np.minimum(np.int64(row) + 2 * _AHEAD, last)])
+        coming = nodes[np.minimum(np.int64(row) + _AHEAD, last)]
+        prefetch(weights, indptr[coming], indptr[coming + 1] - indptr[coming])
         start, stop = indptr[nodes[row]], indptr[nodes[row] + 1]
         slot, full = slots[row], slots[row + 1]
         if stop - start == full - slot:
@@ -39,14 +46,15 @@ def pick_entries(
                 positions[slot + entry - start], scales[slot + entry - start] = entry, 1
             continue
         bound = max(_certain_from(weights[start:stop], full - slot), 1e-300)
-        gap = uniform(seed, nodes[row])
-        for entry in range(start, stop):
-            probability = min(1.0, weights[entry] / bound)
-            gap -= probability
-            if gap < 0 and slot < full:
-                positions[slot], scales[slot] = entry, 1 / probability
+        gap, entry = uniform(seed, nodes[row]) * bound, np.int64(start)
+        while entry < stop and slot < full:
+            share = min(bound, weights[entry])
+            gap -= share
+            if gap < 0:
+                positions[slot], scales[slot] = entry, bound / share
                 slot += 1
-                gap += 1
+                gap += bound
+            entry += 1
 
 
 @serial
@@ -55,6 +63,7 @@ def relabel(nodes: Array, count: int, neighbors: Array, local_id: Array) -> int:
     for at in range(count):
         local_id[nodes[at]] = at
     for at in range(len(neighbors)):
+        prefetch_line(local_id, neighbors[min(at + 2 * _AHEAD, len(neighbors) - 1)])
         node = neighbors[at]
         if local_id[node] < 0:
             local_id[node], nodes[count] = count, node
