@@ -4,6 +4,22 @@ from typing import Any
 
 _Settings = dict[str, Any]
 
+_CITATION: _Settings = {"activation": "tanh", "k": 20, "hidden_dim": 128, "out_dim": 64, "steps": 200}
+_REFINED = _CITATION | {"mode": "refinement", "edge_drop": 0.25, "learner_mask": 0.6, "anchor_mask": 0.8}
+_INFERRED = _CITATION | {"mode": "inference", "lr": 0.01}
+_OURS: dict[str, _Settings] = {
+    "cora": _REFINED | {"reweighting": 0, "feature_weight": 0.2},
+    "citeseer": _REFINED,
+    "cora-inference": _INFERRED
+    | {"k": 40, "candidates": 50, "learner_mask": 0.7, "anchor_mask": 0.1, "temperature": 0.5, "tau": 1},
+    "citeseer-inference": _INFERRED | {"edge_drop": 0.25, "learner_mask": 0.8, "anchor_mask": 0.7},
+}
+_OUR_CLASSIFIERS: dict[str, _Settings] = {
+    "citeseer": {"edge_drop": 0.5, "weight_decay": 0.05},
+    "cora-inference": {"hidden_dim": 32, "lr": 0.001, "edge_drop": 0.25},
+    "citeseer-inference": {"edge_drop": 0.5, "weight_decay": 0.05},
+}
+
 _PAPER: _Settings = {
     "neighbors": "exact",
     "keep_given": False,
@@ -49,13 +65,9 @@ def _authors(name: str, base: _Settings, *row: Any) -> _Settings:
     }
 
 
-PRESETS: dict[str, _Settings] = {
-    **{name: _authors(name, *row) for name, row in _AUTHORS.items()},
-}
+PRESETS: dict[str, _Settings] = _OURS | {name: _authors(name, *row) for name, row in _AUTHORS.items()}
 
-CLASSIFIERS: dict[str, _Settings] = {
-    **{
-        name: {"hidden_dim": 32, "check_every": 10, "lr": lr, "weight_decay": decay, "edge_drop": drop}
-        for name, (lr, decay, drop) in _AUTHORS_CLASSIFIERS.items()
-    },
+CLASSIFIERS: dict[str, _Settings] = _OUR_CLASSIFIERS | {
+    name: {"hidden_dim": 32, "check_every": 10, "lr": lr, "weight_decay": decay, "edge_drop": drop}
+    for name, (lr, decay, drop) in _AUTHORS_CLASSIFIERS.items()
 }
