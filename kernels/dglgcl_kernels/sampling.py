@@ -9,7 +9,6 @@ from torch import Tensor
 from .cpu import sampling as cpu
 from .matrix import SparseMatrix, floats
 from .pattern import Pattern, new_ids, offsets
-from .rowwise import keep_mask
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,11 @@ def sample_entries(
     lengths = whole.row_lengths(rows)
     slots = offsets(lengths if fanout < 0 else lengths.clamp(max=fanout))
     positions, scales = new_ids(int(slots[-1])), torch.zeros(int(slots[-1]))
-    cpu.pick_entries(whole.indptr, floats(graph.values), rows.int().contiguous(), seed, slots, positions, scales)
-    kept = (scales > 0) & keep_mask(len(scales), drop, ~seed) if drop else scales > 0
-    drawn, used = Pattern(slots, positions, whole.num_entries).select(kept)
+    rows = rows.int().contiguous()
+    cpu.pick_entries(whole.indptr, floats(graph.values), rows, seed, float(drop), slots, positions, scales)
+    drawn, used = Pattern(slots, positions, whole.num_entries).select(scales > 0)
     pattern = Pattern(drawn.indptr, whole.indices.index_select(0, drawn.indices), whole.num_columns)
-    return pattern, drawn.indices, scales.index_select(0, used) / (1 - drop)
+    return pattern, drawn.indices, scales.index_select(0, used)
 
 
 class Sampler:

@@ -26,13 +26,26 @@ def _certain_from(weights: Array, fanout: int) -> float:
         bound, certain = rest / (fanout - count), count
 
 
+@helper
+def _survival(seed: int, entry: int, drop: float) -> float:
+    return (uniform(~seed, entry) >= drop) / (1 - drop)
+
+
 @threaded
 def pick_entries(
-    parts: int, indptr: Array, weights: Array, nodes: Array, seed: int, slots: Array, positions: Array, scales: Array
+    parts: int,
+    indptr: Array,
+    weights: Array,
+    nodes: Array,
+    seed: int,
+    drop: float,
+    slots: Array,
+    positions: Array,
+    scales: Array,
 ) -> None:
     """Systematic sampling: evenly spaced points, at a random offset, along the summed probabilities.
 
-    Row r fills slots[r] to slots[r + 1]; a slot that stays unused keeps its scale of zero.
+    Row r fills slots[r] to slots[r + 1]; a slot that is unused or dropped has a scale of zero.
     """
     for row in prange(len(nodes)):
         last = len(nodes) - 1
@@ -43,7 +56,7 @@ def pick_entries(
         slot, full = slots[row], slots[row + 1]
         if stop - start == full - slot:
             for entry in range(start, stop):
-                positions[slot + entry - start], scales[slot + entry - start] = entry, 1
+                positions[slot + entry - start], scales[slot + entry - start] = entry, _survival(seed, entry, drop)
             continue
         bound = max(_certain_from(weights[start:stop], full - slot), 1e-300)
         gap, entry = uniform(seed, nodes[row]) * bound, np.int64(start)
@@ -51,7 +64,7 @@ def pick_entries(
             share = min(bound, weights[entry])
             gap -= share
             if gap < 0:
-                positions[slot], scales[slot] = entry, bound / share
+                positions[slot], scales[slot] = entry, bound / share * _survival(seed, entry, drop)
                 slot += 1
                 gap += bound
             entry += 1
