@@ -27,6 +27,7 @@ SIZES = {
     "search_batch_size": 2000,
     "contrast_batch_size": 2000,
     "fanouts": (10, 10),
+    "dropout": 0.5,
     "edge_drop": 0.25,
     "reweighting": 0.6,
     "feature_weight": 0.2,

@@ -60,7 +60,7 @@ class TrainingSettings(Settings):
     full_graph: bool = False
     """Train on the whole graph, whatever its size."""
     seed: Annotated[int, Field(ge=0)] = 0
-    lr: Positive = 0.001
+    lr: Positive = 0.0003
     """Adam's learning rate."""
     select_every: Count | None = None
     """Epochs between validations, when validation labels pick the epoch. By default a tenth of the run."""

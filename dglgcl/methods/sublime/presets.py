@@ -4,7 +4,7 @@ from typing import Any
 
 _Settings = dict[str, Any]
 
-_CITATION: _Settings = {"activation": "tanh", "k": 20, "hidden_dim": 128, "out_dim": 64, "steps": 200}
+_CITATION: _Settings = {"activation": "tanh", "k": 20, "hidden_dim": 128, "out_dim": 64, "dropout": 0.5, "lr": 0.001}
 _REFINED = _CITATION | {"mode": "refinement", "edge_drop": 0.25, "learner_mask": 0.6, "anchor_mask": 0.8}
 _INFERRED = _CITATION | {"mode": "inference", "lr": 0.01}
 _OURS: dict[str, _Settings] = {
@@ -27,6 +27,7 @@ _PAPER: _Settings = {
     "hidden_dim": 512,
     "out_dim": 256,
     "proj_dim": 256,
+    "dropout": 0.5,
     "contrast_batch_size": None,
     "anchor_every": 1,
 }

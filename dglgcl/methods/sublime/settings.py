@@ -52,12 +52,12 @@ class SublimeSettings(TrainingSettings):
     """The weight of a chosen neighbour, where the mean given edge has one. By default up to 0.2."""
 
     hidden_dim: Count = 256
-    out_dim: Count = 128
+    out_dim: Count = 256
     proj_dim: Count = 64
     num_layers: Count = 2
     fanouts: Counts | None = None
     """Neighbours sampled at each hop from the seeds, -1 for all. By default 10 at each."""
-    dropout: Rate = 0.5
+    dropout: Rate = 0.0
     learner_mask: Rate = 0.4
     """The share of feature columns masked in the learner view."""
     anchor_mask: Rate = 0.4
