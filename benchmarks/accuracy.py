@@ -15,14 +15,13 @@ from dglgcl.data import Dataset
 from dglgcl.evaluation import Score, Task, probe_score
 from dglgcl.evaluation.baselines import training_free_embeddings
 from dglgcl.evaluation.suite import learned_graph_score, plain_graph_of, plain_graph_score, untrained_copy
-from dglgcl.methods.base import Inputs
 
 from .common import load, new_parser, report, with_random_edges
 
 
 def run_seed(model: dglgcl.SUBLIME, dataset: Dataset, select: bool) -> tuple[dict[str, Score], float]:
     """The scores, and the seconds of `fit` with its validations."""
-    task, inputs = Task(dataset), Inputs.checked(dataset.graph, dataset.features)
+    task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
     checks: list[Score] = []
 
     def validate(current: dglgcl.SUBLIME) -> float:

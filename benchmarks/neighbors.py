@@ -16,7 +16,6 @@ from dglgcl.cli.commands import parse_settings
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.evaluation.suite import learned_graph_score, untrained_copy
 from dglgcl.knn.space import Space
-from dglgcl.methods.base import Inputs
 from dglgcl.methods.sublime.metric_structure import MetricStructure
 from dglgcl.randomness import Draws
 from dglgcl_kernels import Matrix
@@ -45,16 +44,17 @@ def main() -> None:
     args = parser.parse_args()
     dataset = load(args.data, args.root)
     rows: list[dict[str, Any]] = []
-    task, inputs = Task(dataset), Inputs.checked(dataset.graph, dataset.features)
+    task = Task(dataset)
 
     def scores(model: dglgcl.SUBLIME) -> dict[str, float]:
+        inputs = model.inputs(dataset.graph, dataset.features)
         gcn = learned_graph_score(model, inputs, task)
         probe = probe_score(model.embed(dataset.graph, inputs.features), task)
         return {"GCN": gcn.test(), "probe": probe.test()} if args.test else {"GCN": gcn.valid, "probe": probe.valid}
 
     for mode in ("batch", "candidates", "exact"):
         model = dglgcl.SUBLIME(**parse_settings(args.set), neighbors=mode)
-        rows.append({"neighbors": mode, **fit_and_measure(model, dataset.graph, inputs.features), **scores(model)})
+        rows.append({"neighbors": mode, **fit_and_measure(model, dataset.graph, dataset.features), **scores(model)})
     rows.append(dict.fromkeys(rows[0], "") | {"neighbors": "untrained", **scores(untrained_copy(model, dataset))})
     report(f"{dataset.name}: {'test' if args.test else 'validation'} {dataset.metric}", rows, args.json)
 

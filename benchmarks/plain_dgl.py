@@ -29,8 +29,9 @@ class PlainSublime(nn.Module):
         # GraphConv aggregates on the narrower side. It adds its bias after aggregating, which is a little less work.
         widths = pairwise([width, s.hidden_dim, s.out_dim])
         self.layers = nn.ModuleList(dgl.nn.GraphConv(a, b, norm="none", allow_zero_in_degree=True) for a, b in widths)
-        self.head = nn.Sequential(nn.Linear(s.out_dim, s.proj_dim), nn.ReLU(True), nn.Linear(s.proj_dim, s.proj_dim))
-        for layer in list(self.head)[::2]:
+        first, second = nn.Linear(s.out_dim, s.proj_dim), nn.Linear(s.proj_dim, s.proj_dim)
+        self.head = nn.Sequential(first, nn.ReLU(inplace=True), second)
+        for layer in (first, second):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
         self.anchor = dgl.graph(tuple(ends.long() for ends in graph.edges()), num_nodes=graph.num_nodes())

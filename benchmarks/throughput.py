@@ -1,4 +1,4 @@
-"""Nodes per second and peak memory of SUBLIME refinement, against plain DGL on the same algorithm and sizes.
+"""Nodes per second and peak memory of SUBLIME refinement on the CPU, against plain DGL on the same algorithm and sizes.
 
 Each measurement has a process of its own. Its first epoch warms up, and the median of the others counts.
 """
@@ -36,7 +36,7 @@ ALGORITHM = {"learner": "mlp", "activation": "relu", "neighbors": "batch", "tau"
 
 
 def measure(implementation: str, data: str, root: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    dataset, model = load(data, root), dglgcl.SUBLIME(**settings)
+    dataset, model = load(data, root), dglgcl.SUBLIME(device="cpu", **settings)
     inputs = Inputs.checked(dataset.graph, dataset.features)
     size = len(inputs.features)
     if implementation == "dglgcl":

@@ -1,4 +1,4 @@
-"""Feature masking and edge dropping. What is masked or dropped is left out, so no later product visits it."""
+"""Feature masking and edge dropping. What is masked or dropped is never gathered by a later product."""
 
 import torch
 from torch import Tensor
@@ -14,18 +14,18 @@ def mask_features(features: Matrix, nodes: Tensor | None, rate: float, draws: Dr
     Dense features come back without those columns, together with the ids of the columns that remain.
     """
     width = features.shape[1]
-    kept = draws.subset(width, width - int(rate * width)).sort().values
+    kept = draws.subset(width, width - int(rate * width)).sort().values.to(features.device, non_blocking=True)
     if len(kept) == width:
         return take_rows(features, nodes), None
     if not isinstance(features, SparseMatrix):
         return take_columns(features, nodes, kept), kept
     rows = features if nodes is None else features.take_rows(nodes)
-    is_kept = torch.zeros(width, dtype=torch.bool).index_fill_(0, kept, True)
-    return rows.select(is_kept.index_select(0, rows.pattern.indices)), None
+    is_kept = torch.zeros(width, dtype=torch.bool, device=kept.device).index_fill_(0, kept, True)
+    return rows.masked(is_kept.index_select(0, rows.pattern.indices)), None
 
 
 def drop_edges(graph: SparseMatrix, rate: float, draws: Draws) -> SparseMatrix:
     """Dropout on the weights: each direction on its own, the rest scaled by 1 / (1 - rate)."""
     if rate == 0:
         return graph
-    return graph.select(keep_mask(graph.pattern.num_entries, rate, draws.seed())) * (1 / (1 - rate))
+    return graph.masked(keep_mask(graph.pattern.num_entries, rate, draws.seed(), graph.device)) * (1 / (1 - rate))

@@ -66,11 +66,6 @@ class Dense(nn.Module):
         return self.on_aggregate(spmm(block, x), block.row_sums(), relu, columns)
 
 
-def blocks_of(graph: SparseMatrix, reached: Sequence[int]) -> list[SparseMatrix]:
-    """A sampled neighbourhood's matrix for each layer, from the input layer to the seeds."""
-    return [graph.row_range(0, targets, sources) for targets, sources in pairwise(reached)][::-1]
-
-
 class GCN(nn.Module):
     """Layers of the form A (H W + b), with ReLU and dropout between them. A is used as it is given."""
 
@@ -98,7 +93,7 @@ class GCN(nn.Module):
         return h
 
     @torch.no_grad()
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate = new_floats) -> Tensor:
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
         """The output without dropout, a layer at a time and some rows at a time.
 
         Only one array for each layer has a row for every node, and `allocate` may put those on disk.
@@ -106,7 +101,7 @@ class GCN(nn.Module):
         """
 
         def fill(rows: int, width: int, compute: Callable[[int, int], Tensor]) -> Tensor:
-            out = allocate(rows, width)
+            out = allocate(rows, width) if allocate else new_floats(rows, width, device=x.device)
             for start in track(range(0, rows, _INFERENCE_ROWS), "Encoding"):
                 out[start : start + _INFERENCE_ROWS] = compute(start, start + _INFERENCE_ROWS)
             return out

@@ -28,7 +28,7 @@ def from_scipy(matrix: Any) -> SparseMatrix:
 
 
 def to_scipy(matrix: SparseMatrix) -> sp.csr_matrix:
-    arrays = matrix.values.detach().numpy(), matrix.pattern.indices.numpy(), matrix.pattern.indptr.numpy()
+    arrays = tuple(t.numpy(force=True) for t in (matrix.values, matrix.pattern.indices, matrix.pattern.indptr))
     return sp.csr_matrix(arrays, shape=matrix.shape)
 
 
@@ -45,10 +45,10 @@ def _as_given(features: Any) -> Matrix:
     if len(shape) != 2 or 0 in shape:
         raise InputError(f"features must be a matrix with a row for each node, not of shape {shape}")
     if isinstance(features, Tensor):
-        tensor = features.detach().cpu()
+        tensor = features.detach()
         if tensor.layout == torch.strided:
             return tensor.float().contiguous()
-        pairs = tensor.to_sparse_coo().coalesce()
+        pairs = tensor.cpu().to_sparse_coo().coalesce()
         return from_scipy(sp.coo_array((pairs.values().float().numpy(), pairs.indices().numpy()), shape=shape))
     if sp.issparse(features):
         return from_scipy(features)
@@ -80,7 +80,10 @@ def check_features(features: Any) -> Matrix:
     sparse = width >= _SPARSE_FROM_WIDTH and torch.count_nonzero(stored_values(matrix)) < _SPARSE_BELOW * size * width
     if isinstance(matrix, SparseMatrix):
         return matrix if sparse else matrix.to_dense()
-    return from_scipy(matrix.numpy()) if sparse else matrix
+    if not sparse:
+        return matrix
+    rows, columns = matrix.nonzero(as_tuple=True)
+    return SparseMatrix(Pattern.from_pairs(rows, columns, (size, width))[0], matrix[rows, columns])
 
 
 def fingerprint(*matrices: Matrix | None) -> Tensor:
@@ -90,5 +93,5 @@ def fingerprint(*matrices: Matrix | None) -> Tensor:
             digest.update(repr(tuple(matrix.shape)).encode())
             layout = [matrix.pattern.indptr, matrix.pattern.indices] if isinstance(matrix, SparseMatrix) else []
             for tensor in [*layout, stored_values(matrix)]:
-                digest.update(tensor.numpy().data)
+                digest.update(tensor.cpu().numpy().data)
     return torch.tensor(list(digest.digest()), dtype=torch.uint8)

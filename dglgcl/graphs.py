@@ -6,9 +6,11 @@ from torch import Tensor
 
 from dglgcl_kernels import MAX_ENTRIES, Pattern, SparseMatrix, inverse_sqrt
 
+from .devices import CPU, fits, place
 from .errors import InputError
 
 MAX_NODES = MAX_ENTRIES - 1
+_SORTING_BYTES = 64  # About half of an edge's peak in `undirected`, which has the device to itself.
 
 
 def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor | None = None) -> SparseMatrix:
@@ -22,13 +24,13 @@ def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor
     grouped, positions = Pattern.from_pairs(torch.cat(ends), torch.cat(ends[::-1]), (num_nodes, num_nodes))
     ordered, moved = grouped.transposed
     del grouped
-    first = torch.ones(ordered.num_entries, dtype=torch.bool)
+    first = torch.ones(ordered.num_entries, dtype=torch.bool, device=ordered.device)
     first[1:] = (ordered.indices[1:] != ordered.indices[:-1]) | (ordered.rows[1:] != ordered.rows[:-1])
     pattern, kept = ordered.select(first & (ordered.indices != ordered.rows))
     if weights is None:
-        return SparseMatrix(pattern.as_symmetric(), torch.ones(pattern.num_entries))
+        return SparseMatrix.ones(pattern.as_symmetric())
     run = first.cumsum(0) - 1
-    largest = torch.zeros(len(run)).scatter_reduce_(0, run, weights.repeat(2)[positions[moved]], "amax")
+    largest = weights.new_zeros(len(run)).scatter_reduce_(0, run, weights.repeat(2)[positions[moved]], "amax")
     return with_symmetry(SparseMatrix(pattern, largest[run[kept]]).select(largest[run[kept]] > 0))
 
 
@@ -41,7 +43,7 @@ def _edge_weights(graph: dgl.DGLGraph) -> Tensor | None:
     name = next((name for name in ("w", "weight") if name in graph.edata), None)
     if name is None or graph.num_edges() == 0:
         return None
-    weights = graph.edata[name].detach().cpu().float()
+    weights = graph.edata[name].detach().float()
     if weights.numel() != graph.num_edges():
         raise InputError(f'edata["{name}"] needs one weight for each edge, but has shape {tuple(weights.shape)}')
     if not (weights.isfinite() & (weights >= 0)).all():
@@ -58,21 +60,23 @@ def _check_graph(graph: dgl.DGLGraph) -> None:
 
 def _edges(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
     # Asking the caller's graph itself could add a format to it, and `formats` shares the arrays.
-    sources, targets = graph.formats("coo").edges(order="eid")
-    return sources.cpu(), targets.cpu()
+    return graph.formats("coo").edges(order="eid")
 
 
-def to_adjacency(graph: dgl.DGLGraph) -> SparseMatrix:
+def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU) -> SparseMatrix:
     """The graph as the methods need it: undirected, without repeats or loops, weighted by edata["w"] if present."""
     _check_graph(graph)
-    return undirected(*_edges(graph), graph.num_nodes(), _edge_weights(graph))
+    site, weights = device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU, _edge_weights(graph)
+    sources, targets = (ends.to(site) for ends in _edges(graph))
+    return place(undirected(sources, targets, graph.num_nodes(), None if weights is None else weights.to(site)), device)
 
 
 def to_dgl(pattern: Pattern, weights: Tensor | None = None) -> dgl.DGLGraph:
-    edges = pattern.indices.long(), pattern.rows.long()
+    """On the CPU, where every build of DGL can hold it."""
+    edges = pattern.indices.cpu().long(), pattern.rows.cpu().long()
     graph = dgl.graph(edges, num_nodes=pattern.num_rows)
     if weights is not None:
-        graph.edata["w"] = weights.detach().clone()
+        graph.edata["w"] = weights.detach().to(CPU, copy=True)
     return graph
 
 
@@ -89,11 +93,11 @@ def mean_one(matrix: SparseMatrix) -> SparseMatrix:
 
 def gcn_operator(adjacency: SparseMatrix) -> SparseMatrix:
     """Self-loops added, then normalised."""
-    return normalized(mean_one(adjacency) + SparseMatrix.identity(len(adjacency)))
+    return normalized(mean_one(adjacency) + SparseMatrix.identity(len(adjacency), adjacency.device))
 
 
 def symmetric_shares(ids: Tensor) -> SparseMatrix:
     """(T + T^T) / 2, where row i of T is one at the distinct ids[i]."""
     chosen_by = Pattern.from_table(ids, len(ids)).transposed[0]
-    halves = torch.full((chosen_by.num_entries,), 0.5)
+    halves = torch.full((chosen_by.num_entries,), 0.5, device=ids.device)
     return with_symmetry(SparseMatrix(chosen_by.transposed[0], halves) + SparseMatrix(chosen_by, halves))

@@ -24,7 +24,7 @@ def _model_file(path: str | PathLike[str]) -> Path:
 def write_model(path: str | PathLike[str], description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     header = {_HEADER_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
     with atomically(_model_file(path)) as draft:
-        draft.write_bytes(safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()}, header))
+        draft.write_bytes(safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()}, header))
 
 
 def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -18,6 +18,7 @@ from .settings import TrainingSettings
 
 FULL_GRAPH_UP_TO = 50_000
 DEFAULT_BATCH_SIZE = 2048
+_STEPS_UNREAD = 200  # Reading a loss makes the host wait for the device.
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Objective(nn.Module, ABC):
     def before_epoch(self, epoch: int, order: Tensor, draws: Draws) -> None:
         """Preparation, without gradient. The epoch will visit the nodes in `order`."""
 
-    def after_step(self, step: int) -> None:
-        """Updates outside the optimiser, without gradient. `step` steps are done."""
+    def after_epoch(self, epochs: int) -> None:
+        """Updates outside the optimiser, without gradient. So many epochs are done."""
 
 
 @dataclass
@@ -72,35 +73,47 @@ class History:
     losses: list[float] = field(default_factory=list)
     """One for each step."""
     epoch_seconds: list[float] = field(default_factory=list)
+    device: str = "cpu"
+    searches: list[str] = field(default_factory=list)
+    """What did the global neighbour searches."""
+
+    def add_losses(self, losses: list[Tensor]) -> None:
+        for loss in torch.stack(losses).tolist():
+            self.losses.append(loss)
+            if not math.isfinite(loss):
+                raise InputError(f"the loss is {loss} at step {len(self.losses)}; lower lr or rescale the features")
 
 
-def train(objective: Objective, schedule: Schedule, seed: int, after_epoch: Callable[[int], None]) -> History:
+def train(
+    objective: Objective, schedule: Schedule, seed: int, device: torch.device, after_epoch: Callable[[int], None]
+) -> History:
     """`after_epoch` gets the number of epochs done."""
-    history, optimizers = History(), objective.optimizers()
+    history, optimizers = History(device=str(device)), objective.optimizers()
     with task("Training", schedule.epochs * schedule.steps_per_epoch) as advance:
         for epoch in range(schedule.epochs):
-            started, draws = time.perf_counter(), Draws(seed, "epoch", epoch)
-            order = draws.permutation(schedule.num_nodes)
+            started, draws, unread = time.perf_counter(), Draws(seed, "epoch", epoch), []
+            order = draws.permutation(schedule.num_nodes).to(device, non_blocking=True)
             with torch.no_grad():
                 objective.before_epoch(epoch, order, draws)
             for step, nodes in enumerate(order.tensor_split(schedule.steps_per_epoch), len(history.losses)):
                 batch = Batch(nodes, full_graph=schedule.batch_size is None)
-                history.losses.append(_step(objective, optimizers, batch, seed, step))
+                unread.append(_step(objective, optimizers, batch, seed, step))
+                if len(unread) == _STEPS_UNREAD or (step + 1) % schedule.steps_per_epoch == 0:
+                    history.add_losses(unread)
+                    unread = []
                 advance(1)
+            with torch.no_grad():
+                objective.after_epoch(epoch + 1)
             history.epoch_seconds.append(time.perf_counter() - started)
             after_epoch(epoch + 1)
     return history
 
 
-def _step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int) -> float:
+def _step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int) -> Tensor:
     objective.zero_grad()
     with torch.enable_grad():
         loss = objective.loss(batch, Draws(seed, "step", step))
-        if not loss.isfinite():
-            raise InputError(f"the loss is {loss.item()} at step {step + 1}; lower lr or rescale the features")
         loss.backward()
     for optimizer in optimizers:
         optimizer.step()
-    with torch.no_grad():
-        objective.after_step(step + 1)
-    return loss.item()
+    return loss.detach()

@@ -64,3 +64,15 @@ def dense_graph(graph):
     weights = graph.edata["w"] if "w" in graph.edata else torch.ones(len(sources))
     size = graph.num_nodes()
     return torch.zeros(size, size).index_put_((targets.long(), sources.long()), weights, accumulate=True)
+
+
+def distances(x, metric):
+    x = torch.nn.functional.normalize(x.double(), dim=1) if metric == "cosine" else x.double()
+    return (1 - x @ x.T if metric == "cosine" else torch.cdist(x, x)).fill_diagonal_(torch.inf)
+
+
+def neighbors_of(graph, k):
+    sources, targets = graph.edges()
+    assert torch.equal(targets, torch.arange(graph.num_nodes()).repeat_interleave(k))
+    assert (sources != targets).all() and (sources.view(-1, k).sort().values.diff() > 0).all()
+    return sources.view(-1, k)

@@ -20,6 +20,7 @@ Root = Annotated[Path, typer.Option(help="Where named data sets are looked up an
 Features = Annotated[Path | None, typer.Option(help="A .npy matrix with a row for each node, instead of DATA's own.")]
 Labels = Annotated[Path | None, typer.Option(help="A .npy vector of classes, -1 for unknown, instead of DATA's own.")]
 SplitNumber = Annotated[int, typer.Option(min=0, help="Which of DATA's splits, or the seed of a random one.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
 
 
@@ -54,6 +55,7 @@ def train(
     epochs: Annotated[int | None, typer.Option(help="Passes over the nodes; 0 gives the untrained model.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Train on sampled batches of this many nodes.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
+    device: Device = "auto",
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting; may be repeated.")
     ] = None,
@@ -66,7 +68,7 @@ def train(
 
     settings = commands.parse_settings(assignments or [], epochs=epochs, batch_size=batch_size, seed=seed)
     source = commands.Source(data, root, features, labels, split)
-    commands.train(method, preset, settings, source, out, select is Select.valid, not no_eval, overwrite)
+    commands.train(method, preset, device, settings, source, out, select is Select.valid, not no_eval, overwrite)
 
 
 @app.command()
@@ -78,12 +80,13 @@ def embed(
     features: Features = None,
     labels: Labels = None,
     split: SplitNumber = 0,
+    device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Embed the nodes of DATA with a trained model."""
     from . import commands
 
-    commands.embed(run, commands.Source(data, root, features, labels, split), out, overwrite)
+    commands.embed(run, device, commands.Source(data, root, features, labels, split), out, overwrite)
 
 
 @app.command()
@@ -92,11 +95,12 @@ def evaluate(
     root: Annotated[Path | None, typer.Option(help="Where the run's named data set is now.")] = None,
     labels: Labels = None,
     split: Annotated[int | None, typer.Option(min=0, help="Another split than the run's.")] = None,
+    device: Device = "auto",
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
     from . import commands
 
-    commands.evaluate_run(run, root=root, labels=labels, split=split)
+    commands.evaluate_run(run, device, root=root, labels=labels, split=split)
 
 
 def main() -> None:

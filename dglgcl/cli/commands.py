@@ -24,8 +24,8 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
         name = name.replace("-", "_")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {assignment!r}")
-        if name == "preset":
-            raise InputError("a preset is chosen with --preset, not with --set")
+        if name in ("preset", "device"):
+            raise InputError(f"a {name} is chosen with --{name}, not with --set")
         if name in settings:
             raise InputError(f"the setting {name} is given twice")
         settings[name] = None if value.lower() == "none" else value
@@ -43,6 +43,7 @@ def _score(run: Run, model: SUBLIME, dataset: Dataset, split: int) -> None:
 def train(
     method: str,
     preset: str | None,
+    device: str,
     settings: dict[str, Any],
     source: Source,
     out: Path,
@@ -50,7 +51,7 @@ def train(
     then_evaluate: bool,
     overwrite: bool,
 ) -> None:
-    model, run = method_named(method)(preset=preset, **settings), Run(out)
+    model, run = method_named(method)(preset=preset, device=device, **settings), Run(out)
     run.claim(overwrite)
     with showing_progress():
         dataset = source.load()
@@ -77,12 +78,12 @@ def train(
         _score(run, model, dataset, source.split)
 
 
-def embed(run: Path, source: Source, out: Path, overwrite: bool) -> None:
+def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) -> None:
     if out.suffix != ".npy":
         raise InputError(f"--out must end in .npy, the format that is written, not be {out.name!r}")
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or add --overwrite")
-    model = load(run)
+    model = load(run, device=device)
     with showing_progress():
         dataset = source.load()
         print(describe_data(dataset), flush=True)
@@ -90,8 +91,8 @@ def embed(run: Path, source: Source, out: Path, overwrite: bool) -> None:
     print(f"Saved {rows:,} x {width} embeddings to {out}")
 
 
-def evaluate_run(folder: Path, **changes: Any) -> None:
-    run, model = Run(folder), load(folder)
+def evaluate_run(folder: Path, device: str, **changes: Any) -> None:
+    run, model = Run(folder), load(folder, device=device)
     trained_on = run.source()
     source = dataclasses.replace(trained_on, **{name: value for name, value in changes.items() if value is not None})
     if model.selected_epoch_ is not None and source.split != trained_on.split:

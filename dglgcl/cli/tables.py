@@ -34,7 +34,7 @@ def describe_data(dataset: Dataset) -> str:
 def describe_training(model: SUBLIME, seconds: float) -> str:
     s = model.settings_
     batches = f"sampled batches of {s.batch_size:,}" if s.batch_size else "the full graph"
-    text = f"SUBLIME {s.mode}, {s.learner} learner: {s.epochs} epochs on {batches} in {seconds:.1f} s"
+    text = f"SUBLIME {s.mode}, {s.learner} learner: {s.epochs} epochs on {batches} in {seconds:.1f} s on {model.device}"
     return text if model.selected_epoch_ is None else f"{text}; validation labels picked epoch {model.selected_epoch_}"
 
 

@@ -19,7 +19,7 @@ def plain_graph(given: SparseMatrix | None, features: Matrix, k: int, metric: Me
     if given is not None:
         return gcn_operator(given)
     shares = symmetric_shares(nearest_neighbors(features, k, metric).ids)
-    return normalized(shares + SparseMatrix.identity(len(shares)))
+    return normalized(shares + SparseMatrix.identity(len(shares), shares.device))
 
 
 def training_free_embeddings(operator: SparseMatrix, features: Matrix) -> Tensor:
@@ -28,7 +28,7 @@ def training_free_embeddings(operator: SparseMatrix, features: Matrix) -> Tensor
     if min(x.shape) > _SVD_WIDTH:
         from sklearn.decomposition import TruncatedSVD
 
-        table = to_scipy(x) if isinstance(x, SparseMatrix) else x.numpy()
+        table = to_scipy(x) if isinstance(x, SparseMatrix) else x.cpu().numpy()
         reduced = TruncatedSVD(_SVD_WIDTH, n_iter=3, random_state=0).fit_transform(table)
-        x = torch.from_numpy(np.ascontiguousarray(reduced, np.float32))
+        x = torch.from_numpy(np.ascontiguousarray(reduced, np.float32)).to(x.device)
     return spmm(operator, spmm(operator, x.to_dense()))

@@ -38,7 +38,7 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
     from sklearn.exceptions import ConvergenceWarning
 
     labelled = task.labels >= 0
-    points, labels = unit_rows(embeddings[labelled]), task.labels[labelled].numpy()
+    points, labels = unit_rows(embeddings.cpu()[labelled]), task.labels[labelled].numpy()
     runs = []
     for seed in track(range(_SEEDS), "Clustering"):
         sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]

@@ -33,9 +33,11 @@ class Classifier(Settings):
 
 def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Classifier, seed: int) -> Score:
     """The GCN uses the weights of `graph` as they are. Validation labels pick its epoch."""
-    c, train = classifier, task.split.train
+    c, train, labels = classifier, task.split.train.to(graph.device), task.labels.to(graph.device)
     with seeded_initialization(seed):
-        gcn = GCN([features.shape[1], *[c.hidden_dim] * (c.num_layers - 1), task.num_classes], c.dropout)
+        gcn = GCN([features.shape[1], *[c.hidden_dim] * (c.num_layers - 1), task.num_classes], c.dropout).to(
+            graph.device
+        )
     decay = 0.07 / len(train) if c.weight_decay is None else c.weight_decay
     optimizer = torch.optim.Adam(gcn.parameters(), c.lr, weight_decay=decay, fused=True)
     first, middle, train_rows = gcn.layers[0], [graph] * (c.num_layers - 2), graph.take_rows(train)
@@ -53,7 +55,7 @@ def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Cla
         for epoch in track(range(1, c.epochs + 1), "Training a GCN"):
             optimizer.zero_grad()
             predicted = logits(train_rows, Draws(seed, "classifier", epoch))
-            torch.nn.functional.cross_entropy(predicted, task.labels[train]).backward()
+            torch.nn.functional.cross_entropy(predicted, labels[train]).backward()
             optimizer.step()
             if epoch % c.check_every == 0 or epoch == c.epochs:
                 with torch.no_grad():

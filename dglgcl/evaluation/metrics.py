@@ -43,6 +43,7 @@ class Task:
 
     def measure(self, logits: Tensor, nodes: Tensor) -> float:
         """`logits` has a row for each of `nodes`."""
+        logits = logits.cpu()
         truth, predicted = self.labels[nodes], logits.argmax(1)
         if self.metric == "roc_auc":
             from sklearn.metrics import roc_auc_score

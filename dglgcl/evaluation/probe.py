@@ -28,13 +28,13 @@ class LogisticRegression:
         spanned = variances > 1e-7 * variances[-1]
         self._variances, self._axes = variances[spanned].float()[:, None], axes[:, spanned].float()
         self._x = centred @ self._axes
-        self._weight, self._bias = torch.zeros(self._x.shape[1], num_classes), torch.zeros(num_classes)
+        self._weight, self._bias = x.new_zeros(self._x.shape[1], num_classes), x.new_zeros(num_classes)
 
     def fit(self, inverse_penalty: float) -> tuple[Tensor, Tensor]:
         """The weights and the bias. Each fit starts from the last one's solution."""
         x, (size, classes) = self._x, (len(self._x), len(self._bias))
-        penalty, rows = 1 / (inverse_penalty * size), torch.arange(size)
-        scales = torch.cat([self._variances / classes + penalty, torch.tensor([[1 / classes]])]).rsqrt()
+        penalty, rows = 1 / (inverse_penalty * size), torch.arange(size, device=x.device)
+        scales = torch.cat([self._variances / classes + penalty, x.new_full((1, 1), 1 / classes)]).rsqrt()
         point = (torch.cat([self._weight, self._bias[None]]) / scales).requires_grad_()
 
         @torch.no_grad()
@@ -62,7 +62,9 @@ class LogisticRegression:
 def probe_score(embeddings: Tensor, task: Task) -> Score:
     """Rows are scaled to length one, and validation labels pick the penalty."""
     train = task.split.train
-    regression = LogisticRegression(unit_rows(embeddings[train]), task.labels[train], task.num_classes)
+    regression = LogisticRegression(
+        unit_rows(embeddings[train]), task.labels[train].to(embeddings.device), task.num_classes
+    )
 
     def scored(weight: Tensor, bias: Tensor) -> Score:
         return task.score(lambda nodes: torch.addmm(bias, unit_rows(embeddings[nodes]), weight))

@@ -7,6 +7,7 @@ from torch import Tensor
 from dglgcl_kernels import SparseMatrix
 
 from ..data import Dataset
+from ..devices import explaining_memory
 from ..methods.base import Inputs
 from ..methods.sublime import SUBLIME
 from ..methods.sublime.presets import CLASSIFIERS
@@ -28,7 +29,7 @@ def learned_graph_score(model: SUBLIME, inputs: Inputs, task: Task) -> Score:
 
 def untrained_copy(model: SUBLIME, dataset: Dataset) -> SUBLIME:
     settings = model.settings.model_dump() | {"epochs": 0}
-    return SUBLIME(preset=model.preset, **settings).fit(dataset.graph, dataset.features)
+    return SUBLIME(preset=model.preset, device=model.device, **settings).fit(dataset.graph, dataset.features)
 
 
 def plain_graph_of(model: SUBLIME, inputs: Inputs) -> SparseMatrix:
@@ -45,7 +46,7 @@ def plain_graph_score(model: SUBLIME, plain: SparseMatrix, inputs: Inputs, task:
 
 def validation_score(model: SUBLIME, dataset: Dataset) -> float:
     """A GCN's validation score on the learned graph, for `fit(select=...)`. It reads no test label."""
-    return learned_graph_score(model, Inputs.checked(dataset.graph, dataset.features), Task(dataset)).valid
+    return learned_graph_score(model, model.inputs(dataset.graph, dataset.features), Task(dataset)).valid
 
 
 def _both(score: Score) -> dict[str, float]:
@@ -59,8 +60,8 @@ def evaluate(
 
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
     """
-    task, inputs = Task(dataset), Inputs.checked(dataset.graph, dataset.features)
-    with showing_progress(progress):
+    with showing_progress(progress), explaining_memory(lambda: "evaluate with device='cpu'"):
+        task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
         untrained, plain = untrained_copy(model, dataset), plain_graph_of(model, inputs)
         plain_name = "given_graph" if model.settings_.mode == "refinement" else "knn_graph"
         graphs = {
@@ -75,6 +76,6 @@ def evaluate(
         }
         probes, clusters = {}, {}
         for subject, make in makers.items():
-            vectors = make()
+            vectors = make().to(model.device)
             probes[subject], clusters[subject] = _both(probe_score(vectors, task)), clustering_scores(vectors, task)
     return {"metric": task.metric, "gcn": graphs, "probe": probes, "clustering": clusters}

@@ -21,6 +21,7 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
+from ..devices import explaining_memory, place, resolve_device
 from ..errors import InputError
 from ..features import check_features
 from ..graphs import to_dgl
@@ -31,6 +32,7 @@ from .space import Space
 Metric = Literal["cosine", "euclidean"]
 
 EXACT_UP_TO = 30_000
+EXACT_ON_A_GPU_UP_TO = 300_000
 _COSINE_GRID = 2.0**14  # Unit rows this close have a cosine that float32 cannot tell from one.
 
 
@@ -54,8 +56,9 @@ def _search_distinct(vectors: Matrix, k: int, metric: Metric, exact: bool | None
             vectors = vectors - vectors.mean(0)  # Far from the origin, the differences would be rounded away.
         bias = -0.5 * squared_norms(vectors)
     space = Space(vectors, bias, draws.seed())
-    if exact or (exact is None and len(vectors) <= EXACT_UP_TO):
-        return space.search_all(torch.arange(len(vectors)), k), 1.0
+    dense_on_gpu = isinstance(vectors, Tensor) and not vectors.is_cpu
+    if exact or (exact is None and len(vectors) <= (EXACT_ON_A_GPU_UP_TO if dense_on_gpu else EXACT_UP_TO)):
+        return space.search_exactly(k), 1.0
     return search_cells(space, k, draws)
 
 
@@ -68,7 +71,7 @@ def nearest_neighbors(
     if metric == "cosine":
         vectors = unit_rows(vectors)
     groups = group_equal_rows(vectors, _COSINE_GRID if metric == "cosine" else 0, draws.seed())
-    near_groups, recall = torch.empty(1, 0), 1.0
+    near_groups, recall = torch.empty(1, 0, dtype=torch.int32, device=vectors.device), 1.0
     if groups.num_rows > 1:
         vectors = take_rows(vectors, groups.indices[groups.indptr[:-1]])
         found, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws)
@@ -79,16 +82,24 @@ def nearest_neighbors(
 
 
 def knn_graph(
-    features: Any, k: int = 10, *, metric: Metric = "cosine", exact: bool | None = None, seed: int = 0
+    features: Any,
+    k: int = 10,
+    *,
+    metric: Metric = "cosine",
+    exact: bool | None = None,
+    seed: int = 0,
+    device: str | torch.device = "auto",
 ) -> dgl.DGLGraph:
     """A graph in which each node receives k edges, from its nearest other nodes, the nearest first.
 
-    The search is exact up to 30,000 distinct rows. Above that it uses an inverted file, and probes as many
-    cells as a sample of these rows needs for a recall of 0.95. `exact` forces either. The seed breaks ties.
+    The search is exact up to 30,000 distinct rows, or 300,000 dense ones on a GPU. Above that it uses an inverted
+    file, and probes as many cells as a sample of these rows needs for a recall of 0.95. `exact` forces either.
+    The seed breaks ties. The graph is on the CPU, wherever the search ran.
     """
     if metric not in get_args(Metric):
         raise InputError(f"metric must be 'cosine' or 'euclidean', not {metric!r}")
-    vectors = check_features(features)
+    target, vectors = resolve_device(device), check_features(features)
     check_k(k, len(vectors))
-    with reusing_memory():
-        return to_dgl(Pattern.from_table(nearest_neighbors(vectors, k, metric, exact, seed).ids, len(vectors)))
+    with reusing_memory(), explaining_memory(lambda: "lower k, or set device='cpu'"):
+        ids = nearest_neighbors(place(vectors, target), k, metric, exact, seed).ids
+        return to_dgl(Pattern.from_table(ids, len(vectors)))

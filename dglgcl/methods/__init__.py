@@ -2,6 +2,9 @@
 
 from os import PathLike
 
+import torch
+
+from ..devices import resolve_device
 from ..errors import InputError
 from ..storage import read_model
 from .sublime import SUBLIME
@@ -15,10 +18,10 @@ def method_named(name: str) -> type[SUBLIME]:
     return METHODS[name.lower()]
 
 
-def load(path: str | PathLike[str]) -> SUBLIME:
-    """Open what `save` wrote, or the model in a run's folder."""
-    description, tensors = read_model(path)
+def load(path: str | PathLike[str], *, device: str | torch.device = "auto") -> SUBLIME:
+    """Open what `save` wrote, or the model in a run's folder. It may have been trained on any device."""
+    target, (description, tensors) = resolve_device(device), read_model(path)
     try:
-        return method_named(description["method"]).restore(description, tensors)
+        return method_named(description["method"]).restore(description, tensors, target)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the model at {path} cannot be opened: {error}") from error

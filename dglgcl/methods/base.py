@@ -17,11 +17,13 @@ from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, Sampler, SparseMatrix, reusing_memory, take_rows
 
-from ..encoders import GCN, blocks_of
+from ..devices import CPU, explaining_memory, place, resolve_device
+from ..encoders import GCN, Allocate
 from ..errors import InputError
 from ..features import check_features
 from ..files import atomically
 from ..graphs import to_adjacency
+from ..knn.engines import recording_searches
 from ..progress import showing_progress
 from ..randomness import seeded_initialization
 from ..settings import TrainingSettings
@@ -44,11 +46,11 @@ class Inputs:
     features: Matrix
 
     @staticmethod
-    def checked(graph: dgl.DGLGraph | None, features: Any) -> "Inputs":
+    def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
         matrix = check_features(features)
         if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
             raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
-        return Inputs(None if graph is None else to_adjacency(graph), matrix)
+        return Inputs(None if graph is None else to_adjacency(graph, device), place(matrix, device))
 
 
 class Method(ABC, Generic[_S]):
@@ -67,10 +69,10 @@ class Method(ABC, Generic[_S]):
     history_: History
     selected_epoch_: int | None
 
-    def __init__(self, *, preset: str | None = None, **settings: Any) -> None:
+    def __init__(self, *, preset: str | None = None, device: str | torch.device = "auto", **settings: Any) -> None:
         if preset is not None and preset not in self.presets:
             raise InputError(f"unknown preset {preset!r}; {self.name} has {', '.join(self.presets)}")
-        self.preset = preset
+        self.preset, self.device = preset, resolve_device(device)
         base = dict(self.presets[preset]) if preset else {}
         if "steps" in settings:  # What is asked for by name wins over the preset's way of saying it.
             base.pop("epochs", None)
@@ -100,6 +102,14 @@ class Method(ABC, Generic[_S]):
     def operator(self, inputs: Inputs) -> SparseMatrix:
         """The matrix that the encoder propagates with."""
 
+    @abstractmethod
+    def _memory_advice(self) -> str:
+        """Which settings to lower when the device runs out of memory."""
+
+    def inputs(self, graph: dgl.DGLGraph | None, features: Any) -> Inputs:
+        """Checked, and on the model's device."""
+        return Inputs.checked(graph, features, self.device)
+
     def fit(
         self: _M,
         graph: dgl.DGLGraph | None,
@@ -113,9 +123,11 @@ class Method(ABC, Generic[_S]):
         The result is the last step's, unless `select` is given: it gets the model every `select_every`
         epochs, and the epoch with its highest score is kept.
         """
-        model = type(self)(preset=self.preset, **self.settings.model_dump())
-        with showing_progress(progress), reusing_memory():
-            model._fit(Inputs.checked(graph, features), select)
+        model = type(self)(preset=self.preset, device=self.device, **self.settings.model_dump())
+        with showing_progress(progress), reusing_memory(), explaining_memory(model._memory_advice):
+            with recording_searches() as searches:
+                model._fit(self.inputs(graph, features), select)
+            model.history_.searches = sorted(searches)
         self.__dict__ = model.__dict__
         return self
 
@@ -140,7 +152,7 @@ class Method(ABC, Generic[_S]):
                         epoch,
                     )
 
-        self.history_ = train(objective, schedule, settings.seed, validate)
+        self.history_ = train(objective, schedule, settings.seed, self.device, validate)
         if best_state is None:
             self._finish(objective)
         else:
@@ -149,7 +161,7 @@ class Method(ABC, Generic[_S]):
 
     def _initialize(self) -> None:
         with seeded_initialization(self.settings_.seed):
-            self.network_ = self._new_network()
+            self.network_ = self._new_network().to(self.device)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "network_"):
@@ -167,25 +179,31 @@ class Method(ABC, Generic[_S]):
     ) -> Tensor:
         """A float32 row for each node, or for each of `nodes`. The data need not be what was fitted.
 
-        With `out`, the rows go to that .npy file and the result maps it; layers in between go to disk too.
+        The result is on the device of `features`. With `out`, the rows go to that .npy file and the result maps it;
+        on the CPU, layers in between go to disk too.
         """
         self._check_fitted()
-        inputs = Inputs.checked(graph, features)
+        advice = "embed fewer nodes at a time with nodes=, or load the model with device='cpu'"
+        with showing_progress(progress), explaining_memory(lambda: advice):
+            inputs = self.inputs(graph, features)
+            if out is None:
+                return self._encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
+            with atomically(Path(out)) as draft, draft.open("wb") as file:
+                on_disk = (lambda *shape: _on_disk(draft.parent, shape)) if self.device == CPU else None
+                np.save(file, self._encode(inputs, nodes, on_disk).cpu().numpy())
+            return torch.from_numpy(np.load(out, mmap_mode="c"))
+
+    def _encode(self, inputs: Inputs, nodes: Any, allocate: Allocate | None = None) -> Tensor:
         if inputs.features.shape[1] != self.num_features_:
             raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
-        seeds, rows = (None, None) if nodes is None else _node_ids(nodes, len(inputs.features))
-        with showing_progress(progress):
-            operator, encoder = self.operator(inputs), self.network_.encoder
-            around = Sampler(len(operator)).sample(operator, seeds, [-1] * len(encoder.layers), 0)
-            blocks = blocks_of(around.estimate(around.of_entries(operator.values)), around.reached)
-            x = take_rows(inputs.features, around.nodes)
-            if out is None:
-                vectors = encoder.infer(blocks, x)
-                return vectors if rows is None else vectors[rows]
-            with atomically(Path(out)) as draft, draft.open("wb") as file:
-                vectors = encoder.infer(blocks, x, lambda *shape: _on_disk(draft.parent, shape))
-                np.save(file, (vectors if rows is None else vectors[rows]).numpy())
-            return torch.from_numpy(np.load(out, mmap_mode="c"))
+        seeds = rows = None
+        if nodes is not None:
+            seeds, rows = (ids.to(self.device) for ids in _node_ids(nodes, len(inputs.features)))
+        operator, encoder = self.operator(inputs), self.network_.encoder
+        around = Sampler(len(operator), self.device).sample(operator, seeds, [-1] * len(encoder.layers), 0)
+        blocks = around.blocks(around.estimate(around.of_entries(operator.values)))
+        vectors = encoder.infer(blocks, take_rows(inputs.features, around.nodes), allocate)
+        return vectors if rows is None else vectors[rows]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `dglgcl.load` opens."""
@@ -202,8 +220,10 @@ class Method(ABC, Generic[_S]):
         write_model(path, description, self.network_.state_dict())
 
     @classmethod
-    def restore(cls: type[_M], description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> _M:
-        model = cls(**description["settings"])
+    def restore(
+        cls: type[_M], description: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device
+    ) -> _M:
+        model = cls(device=device, **description["settings"])
         model.preset, model.num_features_ = description["preset"], description["num_features"]
         model.settings_ = cls.resolved_type.checked(description["resolved_settings"])
         model.selected_epoch_, model.history_ = description["selected_epoch"], History(**description["history"])

@@ -5,12 +5,12 @@ from .dense import linear
 from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
-from .memory import new_floats, reusing_memory
-from .pattern import MAX_ENTRIES, Pattern
+from .memory import MAX_ENTRIES, new_floats, reusing_memory
+from .pattern import Pattern
 from .products import matmul, sddmm, spmm
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
 from .sampling import Neighborhood, Sampler, sample_entries
-from .topk import TopK
+from .topk import TopK, kth_smallest
 
 __all__ = [
     "MAX_ENTRIES",
@@ -27,6 +27,7 @@ __all__ = [
     "group_equal_rows",
     "inverse_sqrt",
     "keep_mask",
+    "kth_smallest",
     "linear",
     "matmul",
     "new_floats",

@@ -5,63 +5,28 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .cpu import contrast as cpu
+from .bodies import bodies_for
 from .memory import new_floats
 from .rowwise import unit_rows
 
 MIN_TEMPERATURE = 0.02  # Keeps exp(cosine / temperature) far inside float32, so no running maximum is needed.
-_TILE_ELEMENTS = 2**23
-_BANDS = 32
-
-
-def _block(
-    a: Tensor, b: Tensor, scale: float, symmetric: bool, with_positive: bool, gradients: list[Tensor], scratch: Tensor
-) -> Tensor:
-    """The loss summed over one block of unit rows. Its gradients, divided by `scale`, are added to `gradients`."""
-    size = len(a)
-    height = min(size, len(scratch) // size)
-    strips = [slice(start, min(start + height, size)) for start in range(0, size, height)]
-    row_sums, band_sums = a.new_empty(size), a.new_zeros(_BANDS, size)
-
-    def exponentials(rows: slice) -> Tensor:
-        tile = torch.mm(a[rows], b.T, out=scratch[: (rows.stop - rows.start) * size].view(-1, size))
-        cpu.exponentiate(tile, scale, -1 if with_positive else rows.start, row_sums[rows], band_sums)
-        return tile
-
-    for rows in strips:
-        tile = exponentials(rows)
-    column_sums = band_sums.sum(0)
-    column_share = 0.5 if symmetric else 0.0
-    logs = torch.lerp(row_sums.log(), column_sums.log(), column_share)
-    loss = (logs - scale * torch.linalg.vecdot(a, b)).sum(dtype=torch.float64)
-    if gradients:
-        row_weights, column_weights = (1 - column_share) / row_sums, column_share / column_sums
-        for rows in reversed(strips):  # The last strip is still in `scratch`.
-            tile = tile if rows is strips[-1] else exponentials(rows)
-            cpu.weigh(tile, row_weights[rows], column_weights)
-            tile.diagonal(rows.start).sub_(1)
-            gradients[0][rows].addmm_(tile, b)
-            gradients[1].addmm_(tile.T, a[rows])
-    return loss
 
 
 class _Contrast(torch.autograd.Function):
-    """The gradients are formed in the forward pass, while each tile is in the cache."""
+    """The gradients are formed in the forward pass, while the logits are at hand."""
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor, scale: float, blocks: int, symmetric: bool, positive: bool) -> Tensor:
-        gradients = [new_floats(*a.shape).zero_() for _ in (a, b)] if any(ctx.needs_input_grad) else []
-        largest = -(-len(a) // blocks)
-        scratch = new_floats(largest * min(largest, max(64, _TILE_ELEMENTS // largest)))
-        pieces = zip(*(tensor.tensor_split(blocks) for tensor in [a, b, *gradients]), strict=True)
-        losses = [_block(left, right, scale, symmetric, positive, rest, scratch) for left, right, *rest in pieces]
+        gradients = [new_floats(*a.shape, device=a.device) for _ in (a, b)] if any(ctx.needs_input_grad) else []
+        total = bodies_for(a).contrast_blocks(a, b, scale, blocks, 0.5 if symmetric else 0.0, positive, gradients)
         ctx.factor = scale / len(a)
         ctx.save_for_backward(*gradients)
-        return (torch.stack(losses).sum() / len(a)).float()
+        return (total / len(a)).float()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        for_a, for_b = (torch.mul(g, gradient * ctx.factor, out=new_floats(*g.shape)) for g in ctx.saved_tensors)
+        factor = gradient * ctx.factor
+        for_a, for_b = (torch.mul(g, factor, out=new_floats(*g.shape, device=g.device)) for g in ctx.saved_tensors)
         return for_a, for_b, None, None, None, None
 
 

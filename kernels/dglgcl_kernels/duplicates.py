@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from .cpu import duplicates as cpu
+from .bodies import bodies_for
 from .matrix import Matrix, SparseMatrix, floats
-from .pattern import Pattern, new_ids
+from .memory import new_ids
+from .pattern import Pattern
 
 
 def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Pattern:
@@ -13,20 +14,20 @@ def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Patter
 
     Rows are compared by a 64-bit hash, after rounding to multiples of 1 / grid if `grid` is positive.
     """
-    size, width = matrix.shape
+    (size, width), device = matrix.shape, matrix.device
     if isinstance(matrix, SparseMatrix):
         entries = (matrix.pattern.indptr.long(), matrix.pattern.indices, floats(matrix.values))
     else:
-        entries = (torch.arange(size + 1) * width, new_ids(0), floats(matrix).view(-1))
-    hashes = torch.empty(size, dtype=torch.int64)
-    cpu.hash_rows(*entries, float(grid), hashes)
+        entries = (torch.arange(size + 1, device=device) * width, new_ids(0, device), floats(matrix).view(-1))
+    hashes = torch.empty(size, dtype=torch.int64, device=device)
+    bodies_for(hashes).hash_rows(*entries, float(grid), hashes)
     distinct, group = torch.unique(hashes, return_inverse=True)
-    order = torch.randperm(size, generator=torch.Generator().manual_seed(seed))
+    order = torch.randperm(size, generator=torch.Generator().manual_seed(seed)).to(device)
     return Pattern.from_pairs(group[order], order, (len(distinct), size))[0]
 
 
 def spread_neighbors(groups: Pattern, near_groups: Tensor, k: int, seed: int = 0) -> Tensor:
     """(n, k) neighbours of rows, from each group's min(k, groups - 1) nearest other groups. Copies share the load."""
-    out = torch.empty(groups.num_columns, k, dtype=torch.int32)
-    cpu.spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
+    out = torch.empty(groups.num_columns, k, dtype=torch.int32, device=groups.device)
+    bodies_for(out).spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
     return out

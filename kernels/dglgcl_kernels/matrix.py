@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .cpu import products
+from .bodies import bodies_for
 from .memory import new_floats
 from .pattern import Pattern
 
@@ -25,7 +26,7 @@ class _RowSums(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, values: Tensor) -> Tensor:
         ctx.pattern = pattern
         sums = values.new_empty(pattern.num_rows)
-        products.row_sums(pattern.indptr, floats(values), sums)
+        bodies_for(values).row_sums(pattern, floats(values), sums)
         return sums
 
     @staticmethod
@@ -43,8 +44,22 @@ class SparseMatrix:
             raise ValueError(f"values of shape {tuple(self.values.shape)} for {self.pattern.num_entries} entries")
 
     @staticmethod
-    def identity(size: int) -> SparseMatrix:
-        return SparseMatrix(Pattern.from_table(torch.arange(size)[:, None], size).as_symmetric(), torch.ones(size))
+    def ones(pattern: Pattern) -> SparseMatrix:
+        return SparseMatrix(pattern, torch.ones(pattern.num_entries, device=pattern.device))
+
+    @staticmethod
+    def identity(size: int, device: torch.device | None = None) -> SparseMatrix:
+        return SparseMatrix.ones(Pattern.from_table(torch.arange(size, device=device)[:, None], size).as_symmetric())
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> SparseMatrix:
+        return SparseMatrix(self.pattern.moved(move), move(self.values))
+
+    def to(self, device: torch.device | str) -> SparseMatrix:
+        return self.moved(lambda tensor: tensor.to(device))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,17 +89,28 @@ class SparseMatrix:
     def select(self, keep: Tensor) -> SparseMatrix:
         return self._rearranged(*self.pattern.select(keep))
 
+    def masked(self, keep: Tensor) -> SparseMatrix:
+        """The matrix of `select`. A GPU zeroes the other entries instead, as counting them makes the host wait."""
+        return self.select(keep) if keep.is_cpu else self * keep
+
     def take_rows(self, rows: Tensor) -> SparseMatrix:
         return self._rearranged(*self.pattern.take_rows(rows))
 
-    def row_range(self, start: int, stop: int, num_columns: int | None = None) -> SparseMatrix:
-        """Consecutive rows, sharing memory. `num_columns` narrows the matrix to the columns that they use."""
-        shape = (min(stop, len(self)) - start, self.shape[1] if num_columns is None else num_columns)
-        if shape == self.shape:
+    def row_range(self, start: int, stop: int) -> SparseMatrix:
+        """Consecutive rows, sharing memory."""
+        if start == 0 and stop >= len(self):
             return self
         indptr = self.pattern.indptr[start : stop + 1]
         entries = slice(int(indptr[0]), int(indptr[-1]))
-        return SparseMatrix(Pattern(indptr - indptr[0], self.pattern.indices[entries], shape[1]), self.values[entries])
+        pattern = Pattern(indptr - indptr[0], self.pattern.indices[entries], self.shape[1])
+        return SparseMatrix(pattern, self.values[entries])
+
+    def corner(self, rows: int, columns: int, entries: int) -> SparseMatrix:
+        """The first rows, which hold `entries` entries and use only the first columns."""
+        if (rows, columns) == self.shape:
+            return self
+        pattern = Pattern(self.pattern.indptr[: rows + 1], self.pattern.indices[:entries], columns)
+        return SparseMatrix(pattern, self.values[:entries])
 
     def row_sums(self) -> Tensor:
         return _RowSums.apply(self.pattern, self.values)
@@ -103,7 +129,7 @@ def take_rows(matrix: Matrix, rows: Tensor | None) -> Matrix:
         return matrix
     if isinstance(matrix, SparseMatrix):
         return matrix.take_rows(rows)
-    out = None if matrix.requires_grad else new_floats(len(rows), matrix.shape[1])
+    out = None if matrix.requires_grad else new_floats(len(rows), matrix.shape[1], device=rows.device)
     return torch.index_select(matrix, 0, rows, out=out)
 
 

@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+MAX_ENTRIES = 2**31 - 1
 _POOLED_FROM = 2**18  # Floats; malloc reuses smaller blocks well.
 _LINE = 16
 _free: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("free_buffers", default=None)
@@ -36,11 +37,11 @@ def _give_back(free: list[NDArray[np.float32]], buffer: NDArray[np.float32]) -> 
         free.append(buffer)
 
 
-def new_floats(*shape: int) -> Tensor:
+def new_floats(*shape: int, device: torch.device) -> Tensor:
     """An uninitialised float32 tensor that starts on a cache line."""
     size = math.prod(shape)
-    if size < _POOLED_FROM:
-        return torch.empty(shape, dtype=torch.float32)
+    if size < _POOLED_FROM or device.type != "cpu":  # torch's CUDA allocator reuses memory by itself.
+        return torch.empty(shape, dtype=torch.float32, device=device)
     free, needed = _free.get(), size + _LINE
     fitting = [(len(buffer), at) for at, buffer in enumerate(free or []) if needed <= len(buffer) <= 1.5 * needed]
     if free and fitting:
@@ -54,3 +55,27 @@ def new_floats(*shape: int) -> Tensor:
     if free is not None:
         weakref.finalize(view, _give_back, free, buffer)
     return torch.from_numpy(view)
+
+
+def _check_entries(count: int) -> None:
+    if count > MAX_ENTRIES:
+        raise ValueError(f"{count:,} sparse entries are more than the limit of {MAX_ENTRIES:,}")
+
+
+def new_ids(count: int, device: torch.device) -> Tensor:
+    _check_entries(count)
+    return new_floats(count, device=device).view(torch.int32)
+
+
+def offsets(counts: Tensor) -> Tensor:
+    """Row starts for rows of the given lengths. The host waits for their sum."""
+    indptr = counts.new_zeros(len(counts) + 1, dtype=torch.int64)
+    torch.cumsum(counts, 0, out=indptr[1:])
+    _check_entries(int(indptr[-1]))
+    return indptr.int()
+
+
+def even_offsets(rows: int, length: int, device: torch.device) -> Tensor:
+    """The same for rows of one length, with no wait."""
+    _check_entries(rows * length)
+    return torch.arange(rows + 1, dtype=torch.int32, device=device) * length

@@ -2,31 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from .cpu import structure
-from .memory import new_floats
-
-MAX_ENTRIES = 2**31 - 1
-
-
-def new_ids(count: int) -> Tensor:
-    if count > MAX_ENTRIES:
-        raise ValueError(f"{count:,} sparse entries are more than the limit of {MAX_ENTRIES:,}")
-    return new_floats(count).view(torch.int32)
-
-
-def offsets(counts: Tensor) -> Tensor:
-    """Row starts for rows of the given lengths."""
-    indptr = torch.zeros(len(counts) + 1, dtype=torch.int64)
-    torch.cumsum(counts, 0, out=indptr[1:])
-    if indptr[-1] > MAX_ENTRIES:
-        raise ValueError(f"{int(indptr[-1]):,} sparse entries are more than the limit of {MAX_ENTRIES:,}")
-    return indptr.int()
+from .bodies import bodies_for
+from .memory import even_offsets, new_ids, offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +29,25 @@ class Pattern:
     @staticmethod
     def from_pairs(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Pattern, Tensor]:
         """Group pairs by row, keeping their order within a row."""
-        pieces = min(torch.get_num_threads(), 1 + len(rows) // (shape[0] + 2**14))
-        cursors = torch.zeros(pieces, shape[0], dtype=torch.int32)
-        indptr, indices, positions = new_ids(shape[0] + 1), new_ids(len(rows)), new_ids(len(rows))
-        structure.counting_sort(
-            rows.int().contiguous(), columns.int().contiguous(), cursors, indptr, indices, positions
-        )
+        indptr, indices, positions = (new_ids(count, rows.device) for count in (shape[0] + 1, len(rows), len(rows)))
+        bodies_for(rows).counting_sort(rows.int().contiguous(), columns.int().contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices, shape[1]), positions
 
     @staticmethod
     def from_table(ids: Tensor, num_columns: int) -> Pattern:
         """Row r holds ids[r]."""
-        return Pattern(offsets(torch.full((len(ids),), ids.shape[1])), ids.int().contiguous().view(-1), num_columns)
+        return Pattern(even_offsets(len(ids), ids.shape[1], ids.device), ids.int().contiguous().view(-1), num_columns)
+
+    @property
+    def arrays(self) -> tuple[Tensor, Tensor]:
+        return self.indptr, self.indices
+
+    @property
+    def device(self) -> torch.device:
+        return self.indptr.device
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> Pattern:
+        return Pattern(move(self.indptr), move(self.indices), self.num_columns, self.symmetric)
 
     @property
     def num_rows(self) -> int:
@@ -69,8 +60,8 @@ class Pattern:
     @cached_property
     def rows(self) -> Tensor:
         """The row of each entry."""
-        rows = new_ids(self.num_entries)
-        structure.entry_rows(self.indptr, rows)
+        rows = new_ids(self.num_entries, self.device)
+        bodies_for(rows).entry_rows(self.indptr, rows)
         return rows
 
     @cached_property
@@ -105,8 +96,8 @@ class Pattern:
         if keep.shape != self.indices.shape:
             raise ValueError(f"keep has shape {tuple(keep.shape)}, but the pattern has {self.num_entries} entries")
         count = int(torch.count_nonzero(keep))
-        indptr, indices, positions = torch.empty_like(self.indptr), new_ids(count + 1), new_ids(count + 1)
-        structure.select(self.indptr, self.indices, keep.contiguous(), indptr, indices, positions)
+        indptr, indices, positions = (new_ids(size + 1, self.device) for size in (self.num_rows, count, count))
+        bodies_for(keep).select(self, keep.contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices[:count], self.num_columns), positions[:count]
 
     def row_lengths(self, rows: Tensor) -> Tensor:
@@ -114,18 +105,14 @@ class Pattern:
 
     def take_rows(self, rows: Tensor) -> tuple[Pattern, Tensor]:
         indptr = offsets(self.row_lengths(rows))
-        positions = new_ids(int(indptr[-1]))
-        structure.row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
+        positions = new_ids(int(indptr[-1]), self.device)
+        bodies_for(rows).row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
         return Pattern(indptr, self.indices.index_select(0, positions), self.num_columns), positions
 
     def union(self, other: Pattern) -> tuple[Pattern, Tensor, Tensor]:
         """Merge two patterns with sorted rows. Also returns where the entries of each went."""
         if (self.num_rows, self.num_columns) != (other.num_rows, other.num_columns):
             raise ValueError("patterns of different shapes have no union")
-        both = (self.indptr, self.indices, other.indptr, other.indices)
-        own_at, other_at, counts = new_ids(self.num_entries), new_ids(other.num_entries), new_ids(self.num_rows)
-        structure.union(*both, self.indptr, new_ids(0), own_at, other_at, counts)
-        indptr = offsets(counts)
-        indices = new_ids(int(indptr[-1]))
-        structure.union(*both, indptr, indices, own_at, other_at, counts)
+        own_at, other_at = new_ids(self.num_entries, self.device), new_ids(other.num_entries, self.device)
+        indptr, indices = bodies_for(own_at).union(self, other, own_at, other_at)
         return Pattern(indptr, indices, self.num_columns, self.symmetric and other.symmetric), own_at, other_at

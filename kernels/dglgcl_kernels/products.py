@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .cpu import products as cpu
+from .bodies import bodies_for
 from .dense import linear
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
@@ -13,14 +13,14 @@ from .pattern import Pattern
 
 
 def _spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    out = new_floats(len(matrix), dense.shape[1])
-    cpu.spmm(matrix.pattern.indptr, matrix.pattern.indices, floats(matrix.values), floats(dense), out)
+    out = new_floats(len(matrix), dense.shape[1], device=dense.device)
+    bodies_for(out).spmm(matrix.pattern, floats(matrix.values), floats(dense), out)
     return out
 
 
 def _sddmm(pattern: Pattern, by_row: Tensor, by_column: Tensor) -> Tensor:
     out = by_row.new_empty(pattern.num_entries)
-    cpu.sddmm(pattern.indptr, pattern.indices, floats(by_row), floats(by_column), out)
+    bodies_for(out).sddmm(pattern, floats(by_row), floats(by_column), out)
     return out
 
 
@@ -60,16 +60,15 @@ def _row_dots(pairs: Pattern, layout: Pattern | None, values: Tensor) -> Tensor:
     if layout is None:
         return _sddmm(pairs, values, values)
     out = values.new_empty(pairs.num_entries)
-    cpu.sparse_dots(pairs.indptr, pairs.indices, layout.indptr, layout.indices, floats(values), layout.num_columns, out)
+    bodies_for(out).sparse_dots(pairs, layout, floats(values), layout.num_columns, out)
     return out
 
 
 def _mix_rows(weights: SparseMatrix, layout: Pattern | None, values: Tensor) -> Tensor:
     if layout is None:
         return _spmm(weights, values[: weights.shape[1]])
-    out = values.new_empty(int(layout.indptr[len(weights)]))
-    mixing = (weights.pattern.indptr, weights.pattern.indices, floats(weights.values))
-    cpu.sparse_mix(*mixing, layout.indptr, layout.indices, floats(values), layout.num_columns, out)
+    out = values.new_zeros(len(values))
+    bodies_for(out).sparse_mix(weights.pattern, floats(weights.values), layout, floats(values), layout.num_columns, out)
     return out
 
 
@@ -80,7 +79,7 @@ class _Sddmm(torch.autograd.Function):
     def forward(ctx: Any, pairs: Pattern, layout: Pattern | None, values: Tensor) -> Tensor:
         ctx.patterns = pairs, layout
         ctx.save_for_backward(values)
-        if not pairs.symmetric:
+        if not (pairs.symmetric and values.is_cpu):  # On a GPU, picking out a half costs more than it saves.
             return _row_dots(pairs, layout, values)
         half, positions = pairs.lower_half
         dots = _row_dots(half, layout, values)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from .cpu import rowwise as cpu
+from .bodies import bodies_for
 from .matrix import SparseMatrix, floats, squared_norms
 from .memory import new_floats
 
@@ -16,7 +16,7 @@ _BANDS = 32
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor, bias_scales: Tensor, rate: float, seed: int) -> Tensor:
-        cpu.relu_dropout(x, bias, bias_scales, rate, seed)
+        bodies_for(x).relu_dropout(x, bias, bias_scales, rate, seed)
         ctx.rate = rate
         ctx.mark_dirty(x)
         ctx.save_for_backward(x, bias, bias_scales)  # The zeros of x are the mask.
@@ -24,9 +24,11 @@ class _ReluDropout(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        for_x, for_scales = new_floats(*gradient.shape), gradient.new_empty(len(gradient))
+        for_x, for_scales = new_floats(*gradient.shape, device=gradient.device), gradient.new_empty(len(gradient))
         for_bias = gradient.new_zeros(_BANDS, gradient.shape[1])
-        cpu.relu_dropout_gradient(*ctx.saved_tensors, floats(gradient), ctx.rate, for_x, for_bias, for_scales)
+        bodies_for(for_x).relu_dropout_gradient(
+            *ctx.saved_tensors, floats(gradient), ctx.rate, for_x, for_bias, for_scales
+        )
         return for_x, for_bias.sum(0), for_scales, None, None
 
 
@@ -49,15 +51,15 @@ def relu_dropout_(
 class _UnitRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        unit, scales = new_floats(*x.shape), x.new_empty(len(x))
-        cpu.unit_rows(floats(x), unit, scales)
+        unit, scales = new_floats(*x.shape, device=x.device), x.new_empty(len(x))
+        bodies_for(x).unit_rows(floats(x), unit, scales)
         ctx.save_for_backward(unit, scales)
         return unit
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        out = new_floats(*gradient.shape)
-        cpu.unit_rows_gradient(*ctx.saved_tensors, floats(gradient), out)
+        out = new_floats(*gradient.shape, device=gradient.device)
+        bodies_for(out).unit_rows_gradient(*ctx.saved_tensors, floats(gradient), out)
         return out
 
 
@@ -75,17 +77,13 @@ def unit_rows(x: _M) -> _M:
 
 def take_columns(x: Tensor, rows: Tensor | None, columns: Tensor) -> Tensor:
     """x[rows][:, columns] in one pass, without gradient. `None` stands for all rows."""
-    rows = torch.arange(len(x)) if rows is None else rows
-    for ids, size in zip((rows, columns), x.shape, strict=True):
-        if len(ids) and not 0 <= ids.min() <= ids.max() < size:
-            raise IndexError(f"an index is outside the shape {tuple(x.shape)}")
-    out = new_floats(len(rows), len(columns))
-    cpu.take_columns(floats(x), rows.int().contiguous(), columns.int().contiguous(), out)
+    out = new_floats(len(x if rows is None else rows), len(columns), device=x.device)
+    bodies_for(x).take_columns(floats(x), rows, columns, out)
     return out
 
 
-def keep_mask(count: int, rate: float, seed: int) -> Tensor:
+def keep_mask(count: int, rate: float, seed: int, device: torch.device | None = None) -> Tensor:
     """Booleans, each false with probability `rate`."""
-    out = torch.empty(count, dtype=torch.bool)
-    cpu.keep_mask(float(rate), seed, out)
+    out = torch.empty(count, dtype=torch.bool, device=device)
+    bodies_for(out).keep_mask(float(rate), seed, out)
     return out

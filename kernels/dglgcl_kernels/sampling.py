@@ -1,4 +1,9 @@
-"""Seeded neighbour sampling."""
+"""Seeded neighbour sampling.
+
+On a GPU the size of a sample must not depend on what is drawn, or the host would wait for it at every hop.
+So there a sample has room for the most that it could hold, and padding fills the rest: entries with a scale
+of zero, and copies of node 0 that no real entry points at.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +11,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .cpu import sampling as cpu
+from .bodies import bodies_for
 from .matrix import SparseMatrix, floats
-from .pattern import Pattern, new_ids, offsets
+from .memory import MAX_ENTRIES, even_offsets, new_ids, offsets
+from .pattern import Pattern
+
+_PADDED_UP_TO = 2**22  # Slots in a hop. Past that, the wait costs less than the padding.
 
 
 @dataclass(frozen=True)
@@ -16,12 +24,14 @@ class Neighborhood:
     """What some seeds receive from, over several hops, under local ids.
 
     `nodes` lists the seeds and then the new nodes of each hop; `reached[h]` of them are within h hops.
-    Each node but those of the last hop has a row in `pattern`. Entry e is entry `entries[e]` of the whole
-    graph, and `scales[e]` is one over its chance of being drawn. For the whole graph these three are None.
+    Each node but those of the last hop has a row in `pattern`, and the first reached[h] rows hold ends[h] entries.
+    Entry e is entry `entries[e]` of the whole graph, and `scales[e]` is one over its chance of being drawn.
+    For the whole graph, `nodes`, `entries` and `scales` are None.
     """
 
     pattern: Pattern
-    reached: list[int]
+    reached: Sequence[int] = ()
+    ends: Sequence[int] = ()
     nodes: Tensor | None = None
     entries: Tensor | None = None
     scales: Tensor | None = None
@@ -29,9 +39,26 @@ class Neighborhood:
     def of_entries(self, values: Tensor) -> Tensor:
         return values if self.entries is None else values.index_select(0, self.entries)
 
+    def without_padding(self, values: Tensor) -> SparseMatrix:
+        """From values on the sampled entries, the matrix of those that were really drawn."""
+        return SparseMatrix(self.pattern, values if self.scales is None else values * (self.scales > 0))
+
     def estimate(self, values: Tensor) -> SparseMatrix:
         """From values on the sampled entries, a matrix whose products are unbiased for the whole graph's."""
         return SparseMatrix(self.pattern, values if self.scales is None else values * self.scales)
+
+    def blocks(self, matrix: SparseMatrix) -> list[SparseMatrix]:
+        """The part of a matrix on this sample that each layer uses, from the input layer to the seeds."""
+        return [matrix.corner(*sizes) for sizes in zip(self.reached[:-1], self.reached[1:], self.ends, strict=True)][
+            ::-1
+        ]
+
+
+def _pick(graph: SparseMatrix, rows: Tensor, slots: Tensor, size: int, seed: int, drop: float) -> tuple[Tensor, Tensor]:
+    positions, scales = rows.new_zeros(size), graph.values.new_zeros(size)
+    arguments = graph.pattern.indptr, floats(graph.values), rows, seed, float(drop), slots
+    bodies_for(rows).pick_entries(*arguments, positions, scales)
+    return positions, scales
 
 
 def sample_entries(
@@ -40,24 +67,31 @@ def sample_entries(
     """At most `fanout` distinct entries of each row (-1 for all), with chances in proportion to their values.
 
     Each is then dropped with chance `drop`. Returns the pattern of the rest, their positions in `graph`,
-    and one over their chances.
+    and one over their chances. Row -1 counts as empty.
     """
-    whole = graph.pattern
-    lengths = whole.row_lengths(rows)
+    whole, rows = graph.pattern, rows.int().contiguous()
+    lengths = whole.row_lengths(rows.clamp(min=0)) * (rows >= 0)
     slots = offsets(lengths if fanout < 0 else lengths.clamp(max=fanout))
-    positions, scales = new_ids(int(slots[-1])), torch.zeros(int(slots[-1]))
-    rows = rows.int().contiguous()
-    cpu.pick_entries(whole.indptr, floats(graph.values), rows, seed, float(drop), slots, positions, scales)
+    positions, scales = _pick(graph, rows, slots, int(slots[-1]), seed, drop)
     drawn, used = Pattern(slots, positions, whole.num_entries).select(scales > 0)
     pattern = Pattern(drawn.indptr, whole.indices.index_select(0, drawn.indices), whole.num_columns)
     return pattern, drawn.indices, scales.index_select(0, used)
 
 
+def _hop(graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float) -> tuple[Pattern, Tensor, Tensor]:
+    if rows.is_cpu or not graph.pattern.num_entries or not 0 < len(rows) * fanout <= _PADDED_UP_TO:
+        return sample_entries(graph, rows, fanout, seed, drop)
+    slots = even_offsets(len(rows), fanout, rows.device)
+    positions, scales = _pick(graph, rows, slots, len(rows) * fanout, seed, drop)
+    neighbors = graph.pattern.indices.index_select(0, positions).masked_fill_(scales == 0, -1)
+    return Pattern(slots, neighbors, graph.shape[1]), positions, scales
+
+
 class Sampler:
     """Samples graphs of `num_nodes` nodes, in time that depends on the sample alone. Not for concurrent use."""
 
-    def __init__(self, num_nodes: int) -> None:
-        self._local_id = torch.full((num_nodes,), -1, dtype=torch.int32)
+    def __init__(self, num_nodes: int, device: torch.device | None = None) -> None:
+        self._local_id = torch.full((num_nodes,), MAX_ENTRIES, dtype=torch.int32, device=device)
 
     def sample(
         self, graph: SparseMatrix, seeds: Tensor | None, fanouts: Sequence[int], seed: int, drop: float = 0.0
@@ -70,13 +104,15 @@ class Sampler:
         if graph.shape != (size, size):
             raise ValueError(f"this sampler is for {size} nodes, not for a graph of shape {graph.shape}")
         if seeds is None:
-            return Neighborhood(graph.pattern, [size] * (len(fanouts) + 1))
-        nodes, reached, hops = seeds.int(), [0, len(seeds)], []
+            return Neighborhood(graph.pattern, [size] * (len(fanouts) + 1), [graph.pattern.num_entries] * len(fanouts))
+        nodes, reached, ends, hops = seeds.int(), [0, len(seeds)], [0], []
         for hop, fanout in enumerate(fanouts):
-            drawn, entries, scales = sample_entries(graph, nodes[reached[-2] :], fanout, seed ^ hop, drop)
-            nodes = torch.cat([nodes, new_ids(drawn.num_entries)])
-            reached.append(cpu.relabel(nodes, reached[-1], drawn.indices, self._local_id))
+            drawn, entries, scales = _hop(graph, nodes[reached[-2] :].contiguous(), fanout, seed ^ hop, drop)
+            nodes = torch.cat([nodes, new_ids(drawn.num_entries, nodes.device)])
+            reached.append(bodies_for(nodes).relabel(nodes, reached[-1], drawn.indices, self._local_id))
             nodes = nodes[: reached[-1]]
-            hops.append((drawn.indptr.diff(), drawn.indices, entries, scales))
-        lengths, columns, entries, scales = (torch.cat(parts) for parts in zip(*hops, strict=True))
-        return Neighborhood(Pattern(offsets(lengths), columns, len(nodes)), reached[1:], nodes, entries, scales)
+            hops.append((drawn.indptr[1:] + ends[-1] if hop else drawn.indptr, drawn.indices, entries, scales))
+            ends.append(ends[-1] + drawn.num_entries)
+        indptr, columns, entries, scales = (torch.cat(parts) for parts in zip(*hops, strict=True))
+        pattern = Pattern(indptr, columns, len(nodes))
+        return Neighborhood(pattern, reached[1:], ends[1:], nodes.clamp_(min=0), entries, scales)

@@ -8,23 +8,28 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from .cpu import products
-from .cpu import topk as cpu
+from .bodies import bodies_for
 from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
 from .memory import new_floats
 from .products import matmul
 
 _TILE_ELEMENTS = 2**20
 _TILE_KEYS = 2048
+_GPU_TILE_GAIN = 4  # Each side of a tile is this many times longer there.
 
 
 def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Tensor:
     if isinstance(transposed_keys, Tensor):
         return matmul(queries, transposed_keys, bias)
-    tile = new_floats(len(queries), transposed_keys.shape[1])
+    tile = new_floats(len(queries), transposed_keys.shape[1], device=queries.device)
     both = cast("list[SparseMatrix]", [queries, transposed_keys])
-    products.sparse_product(*(a for m in both for a in (m.pattern.indptr, m.pattern.indices, floats(m.values))), tile)
+    bodies_for(tile).sparse_product(*(a for m in both for a in (m.pattern, floats(m.values))), tile)
     return tile if bias is None else tile.add_(bias)
+
+
+def kth_smallest(values: Tensor, k: int) -> Tensor:
+    """On CUDA, torch's `kthvalue` gives a whole vector to one block of threads, and a sort is far quicker."""
+    return values.kthvalue(k).values if values.is_cpu else values.sort().values[k - 1]
 
 
 @dataclass
@@ -35,10 +40,28 @@ class TopK:
     ids: Tensor
 
     @staticmethod
-    def empty(queries: int, k: int) -> TopK:
+    def empty(queries: int, k: int, device: torch.device | None = None) -> TopK:
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}")
-        return TopK(torch.full((queries, k), -torch.inf), torch.full((queries, k), -1, dtype=torch.int32))
+        scores = torch.full((queries, k), -torch.inf, device=device)
+        return TopK(scores, torch.full_like(scores, -1, dtype=torch.int32))
+
+    def _fused(self, vectors: Matrix) -> bool:
+        return (
+            isinstance(vectors, Tensor) and not vectors.is_cpu and self.ids.shape[1] <= bodies_for(vectors).FUSED_UP_TO
+        )
+
+    @torch.no_grad()
+    def search_blocks(self, vectors: Matrix, order: Tensor, blocks: int, seed: int = 0) -> None:
+        """Cut the distinct rows `order` into near-equal blocks, and offer each block to itself."""
+        order = order.int().contiguous()
+        if self._fused(vectors):
+            return self._search_fused(vectors, None, order, order, order, blocks, seed)
+        for block in order.tensor_split(blocks):
+            self.search(vectors, block, block, seed=seed)
+
+    def _search_fused(self, vectors: Matrix, *arguments: Tensor | int | None) -> None:
+        bodies_for(self.ids).search(floats(cast(Tensor, vectors)), *arguments, self.scores, self.ids)
 
     @torch.no_grad()
     def search(
@@ -56,20 +79,23 @@ class TopK:
         Query q updates list slots[q], by default its own row's; no list may be named twice. A row never takes
         itself or a key that it already has, and the seed breaks ties.
         """
-        among_themselves = queries is keys and len(keys) <= _TILE_KEYS
+        gain = 1 if self.ids.is_cpu else _GPU_TILE_GAIN
+        among_themselves = queries is keys and len(keys) <= gain * _TILE_KEYS
         queries, keys = queries.int().contiguous(), keys.int().contiguous()
         slots = queries if slots is None else slots.int().contiguous()
         if len(slots) != len(queries) or (len(slots) and not 0 <= slots.min() <= slots.max() < len(self.ids)):
             raise IndexError(f"each query needs one of the {len(self.ids)} lists")
         if not len(keys) or not len(queries):
             return
+        if self._fused(vectors):
+            return self._search_fused(vectors, bias, queries, keys, slots, 1, seed)
         asking = take_rows(vectors, queries)
-        for key_ids in keys.split(_TILE_KEYS):
+        for key_ids in keys.split(gain * _TILE_KEYS):
             offered = asking if among_themselves else take_rows(vectors, key_ids)
             columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.T
             key_bias = None if bias is None else bias.index_select(0, key_ids)
-            height = _TILE_ELEMENTS // len(key_ids)
+            height = gain**2 * _TILE_ELEMENTS // len(key_ids)
             for start in range(0, len(queries), height):
                 tile = _scores(row_range(asking, start, start + height), columns, key_bias)
                 rows = slice(start, start + height)
-                cpu.merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)
+                bodies_for(tile).merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)

@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dglgcl_kernels import MIN_TEMPERATURE, contrast, contrastive_loss, count_blocks
+from dglgcl_kernels import MIN_TEMPERATURE, contrastive_loss, count_blocks
+from dglgcl_kernels.cpu import contrast
 from tests.support import close, dense_loss, leaves, randn, same_values_and_gradients, seeds
 
 

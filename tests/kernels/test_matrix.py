@@ -36,10 +36,10 @@ def test_check_refuses_broken_patterns(indptr, indices):
 
 def test_memory_is_reused_only_after_its_last_view_is_gone():
     with reusing_memory():
-        first = new_floats(2**20)
+        first = new_floats(2**20, device=torch.device("cpu"))
         address, view = first.data_ptr(), first[5:]
         del first
-        second = new_floats(2**20)
+        second = new_floats(2**20, device=torch.device("cpu"))
         assert second.data_ptr() != address
         del view
-        assert new_floats(2**20).data_ptr() == address
+        assert new_floats(2**20, device=torch.device("cpu")).data_ptr() == address

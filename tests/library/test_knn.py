@@ -9,19 +9,7 @@ from hypothesis import strategies as st
 
 from dglgcl import InputError, knn_graph
 from dglgcl.knn import inverted_file, nearest_neighbors
-from tests.support import close, randn, random_mask, seeds
-
-
-def distances(x, metric):
-    x = torch.nn.functional.normalize(x.double(), dim=1) if metric == "cosine" else x.double()
-    return (1 - x @ x.T if metric == "cosine" else torch.cdist(x, x)).fill_diagonal_(torch.inf)
-
-
-def neighbors_of(graph, k):
-    sources, targets = graph.edges()
-    assert torch.equal(targets, torch.arange(graph.num_nodes()).repeat_interleave(k))
-    assert (sources != targets).all() and (sources.view(-1, k).sort().values.diff() > 0).all()
-    return sources.view(-1, k)
+from tests.support import close, distances, neighbors_of, randn, random_mask, seeds
 
 
 def clustered(size, width):

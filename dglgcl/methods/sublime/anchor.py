@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import SparseMatrix
+from dglgcl_kernels import SparseMatrix, kth_smallest
 
 from ...graphs import normalized, with_symmetry
 from ...state import SparseState
@@ -18,13 +18,13 @@ class Anchor(nn.Module):
 
     start_share: Tensor
 
-    def __init__(self, num_nodes: int, given: SparseMatrix | None, settings: Resolved) -> None:
+    def __init__(self, start: SparseMatrix, settings: Resolved) -> None:
         super().__init__()
-        self._start = SparseMatrix.identity(num_nodes) if given is None else normalized(given)
+        self._start = normalized(start)
         self._tau = settings.tau
-        self.capacity = int(settings.anchor_size * settings.k * num_nodes) + self._start.pattern.num_entries
+        self.capacity = int(settings.anchor_size * settings.k * len(start)) + self._start.pattern.num_entries
         self.register_buffer("start_share", torch.ones((), dtype=torch.float64))
-        self.memory = SparseState(self._start.select(torch.zeros(self._start.pattern.num_entries, dtype=torch.bool)))
+        self.memory = SparseState(self._start.select(torch.zeros_like(start.values, dtype=torch.bool)))
         self.graph = self._start
         self.register_load_state_dict_post_hook(Anchor._combine)
 
@@ -35,7 +35,7 @@ class Anchor(nn.Module):
         memory = self.memory.matrix * self._tau + learned * (1 - self._tau)
         excess = memory.pattern.num_entries - self.capacity
         # One threshold for all rows keeps the matrix symmetric.
-        threshold = memory.values.kthvalue(excess).values if excess > 0 else 0
+        threshold = kth_smallest(memory.values, excess) if excess > 0 else 0
         self.memory.set(with_symmetry(memory.select(memory.values > threshold)))
         self.start_share *= self._tau
         self._combine()

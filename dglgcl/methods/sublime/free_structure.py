@@ -19,9 +19,9 @@ _BACKGROUND = math.exp(-6)
 
 def _two_hop_pairs(given: SparseMatrix, fanout: int, seed: int) -> SparseMatrix:
     """Thinning the graph first bounds the pairs that a hub can cause."""
-    pattern, _, scales = sample_entries(given, torch.arange(len(given)), fanout, seed)
+    pattern, _, scales = sample_entries(given, torch.arange(len(given), device=given.device), fanout, seed)
     thinned = to_scipy(SparseMatrix(pattern, scales))
-    reached = from_scipy(thinned @ thinned).pattern
+    reached = from_scipy(thinned @ thinned).to(given.device).pattern
     return undirected(reached.rows, reached.indices, len(given))
 
 
@@ -30,27 +30,27 @@ class FreeStructure(Structure):
 
     def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
         super().__init__(features, given, settings)
-        s, size = settings, len(features)
+        s, size, device = settings, len(features), features.device
         nearest = nearest_neighbors(features, s.candidates, s.metric, seed=s.seed).ids
         chosen = Pattern.from_table(nearest[:, : s.k].sort(1).values, size)
-        start = SparseMatrix(chosen, torch.ones(chosen.num_entries))
+        start = SparseMatrix.ones(chosen)
         if self.kept is not None:
             start = start * s.feature_weight + self.kept
         if s.neighbors == "exact":
-            others = SparseMatrix(Pattern.from_table(torch.arange(size).expand(size, -1), size), torch.ones(size**2))
+            others = SparseMatrix.ones(Pattern.from_table(torch.arange(size, device=device).expand(size, -1), size))
         else:
             others = symmetric_shares(nearest)
             if given is not None:
                 others = others + given
             if given is not None and s.two_hop_fanout:
                 others = others + _two_hop_pairs(given, s.two_hop_fanout, Draws(s.seed, "two hops").seed())
-        start = with_symmetry(start + SparseMatrix.identity(size) + others * 0)
+        start = with_symmetry(start + SparseMatrix.identity(size, device) + others * 0)
         self.table.set(start)
         self.omega = nn.Parameter(
             torch.where(start.values > 1, start.values - 1, start.values.clamp(_BACKGROUND).log())
         )
 
-    def weights(self, pairs: Neighborhood, draws: Draws) -> Tensor:
+    def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
         mirror = self.table.pattern.mirror
         if pairs.entries is None:
             directed = _positive(self.omega)
@@ -60,7 +60,7 @@ class FreeStructure(Structure):
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
-        weights = self.weights(Neighborhood(self.table.pattern, []), Draws(0, "unused"))
+        weights = self.weights(Neighborhood(self.table.pattern), self.features, Draws(0, "unused"))
         return normalized(self.table.matrix.with_values(weights))
 
 

@@ -40,7 +40,7 @@ class SublimeNetwork(Network):
 class SUBLIME(Method[SublimeSettings]):
     """Learns a graph and node embeddings without labels: from features alone, or by refining a given graph.
 
-    `SUBLIME(preset=None, **settings)`; the settings are the fields of `SublimeSettings`.
+    `SUBLIME(preset=None, device="auto", **settings)`; the settings are the fields of `SublimeSettings`.
     """
 
     name = "sublime"
@@ -79,17 +79,25 @@ class SUBLIME(Method[SublimeSettings]):
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         network, s = self.network_, self.settings_
         network.fitted_on = fingerprint(inputs.features, self._given(inputs))
-        anchor = Anchor(len(inputs.features), self._given(inputs), s)
+        given = self._given(inputs)
+        anchor = Anchor(SparseMatrix.identity(len(inputs.features), self.device) if given is None else given, s)
         return SublimeObjective(
             network.encoder, network.head, self._structure(inputs), anchor, inputs.features, s, schedule
         )
+
+    def _memory_advice(self) -> str:
+        s = getattr(self, "settings_", self.settings)
+        step = (
+            f"lower batch_size from {s.batch_size}, or fanouts" if s.batch_size else "set batch_size to train sampled"
+        )
+        return f"{step}; or lower k, candidates or hidden_dim; or set device='cpu'"
 
     def _finish(self, objective: SublimeObjective) -> None:
         self.network_.graph.set(objective.structure.final_graph())
 
     def was_fitted_on(self, inputs: Inputs) -> bool:
         self._check_fitted()
-        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on)
+        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on.cpu())
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         if self.was_fitted_on(inputs):

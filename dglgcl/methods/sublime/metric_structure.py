@@ -15,7 +15,6 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
-from ...encoders import blocks_of
 from ...errors import InputError
 from ...graphs import gcn_operator, normalized, symmetric_shares
 from ...knn import nearest_neighbors
@@ -40,26 +39,30 @@ class MetricStructure(Structure):
         super().__init__(features, given, settings)
         self.learner = learner
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
-        self._constant = SparseMatrix.identity(len(features))
+        self._constant = SparseMatrix.identity(len(features), features.device)
         if self.kept is not None:
             self._constant = self._constant + self.kept * (1 - settings.reweighting)
             self._given_in_constant = self._constant.pattern.union(self.kept.pattern)[2]
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
         width = settings.candidates if settings.neighbors == "candidates" else 0
-        self.register_buffer("candidates", torch.zeros(len(features), width, dtype=torch.int32))
+        self.register_buffer("candidates", torch.zeros(len(features), width, dtype=torch.int32, device=features.device))
         self.register_buffer("searched_at", torch.tensor(-settings.refresh_steps))
 
-    def vectors(self, nodes: Tensor | None = None, seed: int = 0) -> Matrix:
-        """The learner's unit vectors for `nodes`. A GNN learner samples its own two hops."""
+    def vectors(self) -> Matrix:
+        """The learner's unit vectors for all nodes."""
+        return self._vectors(None, self.features, 0)
+
+    def _vectors(self, nodes: Tensor | None, x: Matrix, seed: int) -> Matrix:
+        """A GNN learner samples its own two hops."""
         if self._hops is None:
-            return unit_rows(self.learner(take_rows(self.features, nodes), []))
+            return unit_rows(self.learner(x, []))
         around = self.sampler.sample(self._hops, nodes, self.settings.fanouts[-1:] * 2, seed)
-        blocks = blocks_of(around.estimate(around.of_entries(self._hops.values)), around.reached)
+        blocks = around.blocks(around.estimate(around.of_entries(self._hops.values)))
         return unit_rows(self.learner(take_rows(self.features, around.nodes), blocks))
 
-    def weights(self, pairs: Neighborhood, draws: Draws) -> Tensor:
+    def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
         base, slope = (pairs.of_entries(self.table.tensors[name]) for name in ("base", "slope"))
-        return torch.addcmul(base, slope, sddmm(pairs.pattern, self.vectors(pairs.nodes, draws.seed())).relu_())
+        return torch.addcmul(base, slope, sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed())).relu_())
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         vectors = self.vectors()
@@ -71,9 +74,11 @@ class MetricStructure(Structure):
         s, seed = self.settings, draws.seed()
         if s.neighbors == "exact":
             return nearest_neighbors(vectors, s.k, exact=True, seed=seed).ids
-        best = TopK.empty(len(order), s.k) if s.neighbors == "batch" else self._rescored_candidates(vectors, step, seed)
-        for block in order.tensor_split(count_blocks(len(order), s.search_batch_size)):
-            best.search(vectors, block, block, seed=seed)
+        if s.neighbors == "batch":
+            best = TopK.empty(len(order), s.k, order.device)
+        else:
+            best = self._rescored_candidates(vectors, step, seed)
+        best.search_blocks(vectors, order, count_blocks(len(order), s.search_batch_size), seed)
         if best.ids.min() < 0:
             raise InputError("the learner's vectors are no longer finite; lower learner_lr")
         if s.neighbors == "candidates":
@@ -92,11 +97,11 @@ class MetricStructure(Structure):
         """The table for these neighbours, with its bases, and its slopes."""
         s, chosen = self.settings, symmetric_shares(ids)
         pattern, constant_at, chosen_at = self._constant.pattern.union(chosen.pattern)
-        base = torch.zeros(pattern.num_entries).index_add_(0, constant_at, self._constant.values)
-        slope, gain = torch.zeros(pattern.num_entries), 1.0
+        base = chosen.values.new_zeros(pattern.num_entries).index_add_(0, constant_at, self._constant.values)
+        slope, gain = torch.zeros_like(base), 1.0
         if self.kept is not None:
             # Cosines have no common scale across data sets, so each kind of pair is measured against its own mean.
-            some = torch.arange(0, len(ids), 1 + len(ids) // 2048)
+            some = torch.arange(0, len(ids), 1 + len(ids) // 2048, device=ids.device)
             chosen_sample = Pattern.from_pairs(some.repeat_interleave(s.k), ids[some].reshape(-1), chosen.shape)[0]
             gain = s.feature_weight / _mean_score(chosen_sample, vectors)
             given_slopes = self.kept.values * (s.reweighting / _mean_score(self._given_sample, vectors))

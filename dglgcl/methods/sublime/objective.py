@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss
+from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss, take_rows
 
 from ...augment import drop_edges, mask_features
-from ...encoders import GCN, ProjectionHead, blocks_of
+from ...devices import start_reading
+from ...encoders import GCN, ProjectionHead
 from ...randomness import Draws
 from ...training import Batch, Objective, Schedule
 from .anchor import Anchor
@@ -43,10 +44,14 @@ class SublimeObjective(Objective):
             self.structure.cache_weights(draws)
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
-        s, anchor = self.settings, self.anchor.graph
-        around = self.structure.sampler.sample(anchor, batch.seeds, s.fanouts, draws.seed(), s.edge_drop)
-        anchor_view = self._project(around, around.estimate(around.of_entries(anchor.values)), s.anchor_mask, draws)
-        learner_view = self._project(*self.structure.view(batch.seeds, draws), s.learner_mask, draws)
+        s, anchor, features = self.settings, self.anchor.graph, self.features
+        near = self.structure.sampler.sample(anchor, batch.seeds, s.fanouts, draws.seed(), s.edge_drop)
+        masked = start_reading(features, lambda: mask_features(features, near.nodes, s.anchor_mask, draws))
+        around = self.structure.sample(batch.seeds, draws)
+        rows = start_reading(features, lambda: take_rows(features, around.nodes))
+        anchor_view = self._project(near, near.estimate(near.of_entries(anchor.values)), *masked(), draws)
+        learned = self.structure.view(around, rows(), draws)
+        learner_view = self._project(around, learned, *mask_features(rows(), None, s.learner_mask, draws), draws)
         if batch.full_graph:  # Blocks of negatives must be random, as a sampled batch already is.
             anchor_view, learner_view = (view.index_select(0, batch.nodes) for view in (anchor_view, learner_view))
         return contrastive_loss(
@@ -58,12 +63,15 @@ class SublimeObjective(Objective):
             positive_in_denominator=s.positive_in_denominator,
         )
 
-    def _project(self, around: Neighborhood, graph: SparseMatrix, mask_rate: float, draws: Draws) -> Tensor:
-        x, columns = mask_features(self.features, around.nodes, mask_rate, draws)
+    def _project(
+        self, around: Neighborhood, graph: SparseMatrix, x: Matrix, columns: Tensor | None, draws: Draws
+    ) -> Tensor:
         if around.nodes is None:  # The sampler has dropped a sample's edges already.
-            graph = drop_edges(graph, self.settings.edge_drop, draws)
-        return self.head(self.encoder(blocks_of(graph, around.reached), x, draws, columns))
+            blocks = [drop_edges(graph, self.settings.edge_drop, draws)] * len(around.ends)
+        else:
+            blocks = around.blocks(graph)
+        return self.head(self.encoder(blocks, x, draws, columns))
 
-    def after_step(self, step: int) -> None:
-        if self.settings.tau < 1 and step % (self.settings.anchor_every * self.schedule.steps_per_epoch) == 0:
+    def after_epoch(self, epochs: int) -> None:
+        if self.settings.tau < 1 and epochs % self.settings.anchor_every == 0:
             self.anchor.update(self.structure.cached_graph())

@@ -107,7 +107,7 @@ class Resolved(SublimeSettings):
 
 
 def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
-    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int()
+    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int().to(graph.device)
     return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
 
 
@@ -121,7 +121,7 @@ def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
     """2 AUC - 1 of the cosine as a test for edges: zero where features say nothing about the structure."""
     draws = Draws(0, "agreement")
     sources, targets = sample_edges(graph, draws)
-    shuffle = draws.permutation(len(sources))  # Keeps the degrees, which alone can predict edges.
+    shuffle = draws.permutation(len(sources)).to(graph.device)  # Keeps the degrees, which alone can predict edges.
     distinct = sources != targets[shuffle]
     if not distinct.any():
         return 0.0

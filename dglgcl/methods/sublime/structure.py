@@ -20,12 +20,12 @@ class Structure(nn.Module, ABC):
         super().__init__()
         self.features, self.settings = features, settings
         self.kept = mean_one(given) if given is not None and settings.keep_given else None
-        self.table = SparseState(SparseMatrix.identity(len(features)))
-        self.sampler = Sampler(len(features))
+        self.table = SparseState(SparseMatrix.identity(len(features), features.device))
+        self.sampler = Sampler(len(features), features.device)
 
     @abstractmethod
-    def weights(self, pairs: Neighborhood, draws: Draws) -> Tensor:
-        """The non-negative, symmetric weights of these entries of the table, with gradient."""
+    def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
+        """The non-negative, symmetric weights of these entries of the table, with gradient. `x` is for their nodes."""
 
     @abstractmethod
     def final_graph(self) -> SparseMatrix:
@@ -35,25 +35,26 @@ class Structure(nn.Module, ABC):
         """Rebuild the table for an epoch that starts at `step` and visits the nodes in `order`."""
 
     def cache_weights(self, draws: Draws) -> None:
-        cached = self.table.matrix.with_values(self.weights(Neighborhood(self.table.pattern, []), draws))
+        cached = self.table.matrix.with_values(self.weights(Neighborhood(self.table.pattern), self.features, draws))
         self.table.tensors.update(values=cached.values, degrees=cached.row_sums())
 
-    def view(self, seeds: Tensor | None, draws: Draws) -> tuple[Neighborhood, SparseMatrix]:
-        """The normalised learned graph around the seeds, with gradient. The scores go to the cache."""
-        cache = self.table.tensors
-        around = self.sampler.sample(
-            self.table.matrix, seeds, self.settings.fanouts, draws.seed(), self.settings.edge_drop
-        )
-        weights = self.weights(around, draws)
+    def sample(self, seeds: Tensor | None, draws: Draws) -> Neighborhood:
+        s = self.settings
+        return self.sampler.sample(self.table.matrix, seeds, s.fanouts, draws.seed(), s.edge_drop)
+
+    def view(self, around: Neighborhood, x: Matrix, draws: Draws) -> SparseMatrix:
+        """The normalised learned graph on a sample with features `x`, with gradient. The scores go to the cache."""
+        cache, weights = self.table.tensors, self.weights(around, x, draws)
         if around.nodes is None or around.entries is None:
             cache["values"] = weights.detach()
-            return around, normalized(around.estimate(weights))
+            return normalized(around.estimate(weights))
         # Of a degree, only the terms in the blocks are fresh and carry gradient.
-        change = SparseMatrix(around.pattern, weights - around.of_entries(cache["values"])).row_sums()
-        degrees = cache["degrees"].index_select(0, around.nodes)
-        degrees = (degrees + nn.functional.pad(change, (0, len(degrees) - len(change)))).clamp(min=0)
-        cache["values"][around.entries], cache["degrees"][around.nodes] = weights.detach(), degrees.detach()
-        return around, normalized(around.estimate(weights), degrees)
+        changes = around.without_padding(weights - around.of_entries(cache["values"]))
+        change = nn.functional.pad(changes.row_sums(), (0, len(around.nodes) - len(changes)))
+        degrees = (cache["degrees"].index_select(0, around.nodes) + change).clamp(min=0)
+        cache["values"].index_add_(0, around.entries, changes.values.detach())
+        cache["degrees"].index_add_(0, around.nodes[: len(changes)], change.detach()[: len(changes)])
+        return normalized(around.estimate(weights), degrees)
 
     def cached_graph(self) -> SparseMatrix:
         """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""

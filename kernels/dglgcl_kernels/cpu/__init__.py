@@ -1,1 +1,10 @@
-"""Numba bodies of the kernels. They fill arrays that the caller allocates, and check nothing."""
+"""Kernel bodies for CPU tensors, in Numba. They write into outputs that the caller allocates."""
+
+from .contrast import contrast_blocks
+from .duplicates import hash_rows, spread_neighbors
+from .gating import gate, gate_gradient
+from .products import row_sums, sddmm, sparse_dots, sparse_mix, sparse_product, spmm
+from .rowwise import keep_mask, relu_dropout, relu_dropout_gradient, take_columns, unit_rows, unit_rows_gradient
+from .sampling import pick_entries, relabel
+from .structure import counting_sort, entry_rows, row_entries, select, union
+from .topk import merge_tile

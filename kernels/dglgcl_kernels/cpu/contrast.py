@@ -1,16 +1,21 @@
-"""The two passes over a tile of logits that the contrastive loss needs between its matrix products."""
+"""The contrastive loss a tile at a time: torch makes the logits, and two passes over them do the rest."""
 
 import numpy as np
+import torch
 from numba import prange
+from torch import Tensor
 
+from ..memory import new_floats
 from .elementary import exp
 from .launch import Array, even_share, threaded
 
 _F = np.float32
+_TILE_ELEMENTS = 2**23
+_BANDS = 32
 
 
 @threaded
-def exponentiate(parts: int, tile: Array, scale: float, skip_from: int, row_sums: Array, column_sums: Array) -> None:
+def _exponentiate(parts: int, tile: Array, scale: float, skip_from: int, row_sums: Array, column_sums: Array) -> None:
     """tile <- exp(scale * tile), with its sums. If skip_from >= 0, entry (r, skip_from + r) counts as zero.
 
     `column_sums` has one row for each band of the tile, so the order of additions is fixed.
@@ -33,8 +38,54 @@ def exponentiate(parts: int, tile: Array, scale: float, skip_from: int, row_sums
 
 
 @threaded
-def weigh(parts: int, tile: Array, row_weights: Array, column_weights: Array) -> None:
+def _weigh(parts: int, tile: Array, row_weights: Array, column_weights: Array) -> None:
     for row in prange(len(tile)):
         weight = row_weights[row]
         for column in range(tile.shape[1]):
             tile[row, column] *= weight + column_weights[column]
+
+
+def _block(
+    a: Tensor,
+    b: Tensor,
+    scale: float,
+    column_share: float,
+    with_positive: bool,
+    gradients: list[Tensor],
+    scratch: Tensor,
+) -> Tensor:
+    size = len(a)
+    height = min(size, len(scratch) // size)
+    strips = [slice(start, min(start + height, size)) for start in range(0, size, height)]
+    row_sums, band_sums = a.new_empty(size), a.new_zeros(_BANDS, size)
+
+    def exponentials(rows: slice) -> Tensor:
+        tile = torch.mm(a[rows], b.T, out=scratch[: (rows.stop - rows.start) * size].view(-1, size))
+        _exponentiate(tile, scale, -1 if with_positive else rows.start, row_sums[rows], band_sums)
+        return tile
+
+    for rows in strips:
+        tile = exponentials(rows)
+    column_sums = band_sums.sum(0)
+    logs = torch.lerp(row_sums.log(), column_sums.log(), column_share)
+    loss = (logs - scale * torch.linalg.vecdot(a, b)).sum(dtype=torch.float64)
+    if gradients:
+        row_weights, column_weights = (1 - column_share) / row_sums, column_share / column_sums
+        for rows in reversed(strips):  # The last strip is still in `scratch`.
+            tile = tile if rows is strips[-1] else exponentials(rows)
+            _weigh(tile, row_weights[rows], column_weights)
+            tile.diagonal(rows.start).sub_(1)
+            gradients[0][rows].addmm_(tile, b)
+            gradients[1].addmm_(tile.T, a[rows])
+    return loss
+
+
+def contrast_blocks(
+    a: Tensor, b: Tensor, scale: float, blocks: int, column_share: float, with_positive: bool, gradients: list[Tensor]
+) -> Tensor:
+    """The loss summed over unit rows. `gradients`, unless empty, receives its two gradients over `scale`."""
+    largest = -(-len(a) // blocks)
+    scratch = new_floats(largest * min(largest, max(64, _TILE_ELEMENTS // largest)), device=a.device)
+    pieces = zip(*(tensor.tensor_split(blocks) for tensor in [a, b, *(g.zero_() for g in gradients)]), strict=True)
+    losses = [_block(left, right, scale, column_share, with_positive, rest, scratch) for left, right, *rest in pieces]
+    return torch.stack(losses).sum()

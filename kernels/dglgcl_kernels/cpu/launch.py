@@ -18,7 +18,9 @@ helper: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrap
 
 
 def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
-    return [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in arguments]
+    """A body sees a pattern as two arguments: its row offsets and its columns."""
+    flat = (part for argument in arguments for part in getattr(argument, "arrays", [argument]))
+    return [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in flat]
 
 
 def serial(body: Callable[..., Any]) -> Callable[..., Any]:

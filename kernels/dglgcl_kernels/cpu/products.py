@@ -120,7 +120,7 @@ def sparse_mix(
 
 
 @threaded
-def row_sums(parts: int, indptr: Array, values: Array, out: Array) -> None:
+def row_sums(parts: int, indptr: Array, indices: Array, values: Array, out: Array) -> None:
     for part in prange(parts):
         first, stop = row_share(indptr, part, parts)
         for row in range(first, stop):

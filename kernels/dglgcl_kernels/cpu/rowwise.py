@@ -1,7 +1,9 @@
 """Single-pass operations on the rows of a dense matrix."""
 
 import numpy as np
+import torch
 from numba import prange
+from torch import Tensor
 
 from .hashing import mix, mix32, uniform
 from .launch import Array, even_share, threaded
@@ -71,7 +73,7 @@ def unit_rows_gradient(parts: int, unit: Array, scales: Array, gradient: Array, 
 
 
 @threaded
-def take_columns(parts: int, x: Array, rows: Array, columns: Array, out: Array) -> None:
+def _take_columns(parts: int, x: Array, rows: Array, columns: Array, out: Array) -> None:
     for at in prange(len(rows)):
         coming = rows[np.minimum(np.int64(at) + 6, len(rows) - 1)] * x.shape[1]
         for start in range(0, x.shape[1], LANES):
@@ -79,6 +81,14 @@ def take_columns(parts: int, x: Array, rows: Array, columns: Array, out: Array) 
         source = x[rows[at]]
         for column in range(len(columns)):
             out[at, column] = source[np.uint32(columns[column])]
+
+
+def take_columns(x: Tensor, rows: Tensor | None, columns: Tensor, out: Tensor) -> None:
+    rows = (torch.arange(len(x)) if rows is None else rows).int().contiguous()
+    for ids, size in zip((rows, columns), x.shape, strict=True):
+        if len(ids) and not 0 <= ids.min() <= ids.max() < size:
+            raise IndexError(f"an index is outside the shape {tuple(x.shape)}")
+    _take_columns(x, rows, columns.int().contiguous(), out)
 
 
 @threaded

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import prange
 
+from ..memory import MAX_ENTRIES
 from .hashing import uniform
 from .launch import Array, helper, serial, threaded
 from .simd import prefetch, prefetch_line
@@ -59,29 +60,31 @@ def pick_entries(
                 positions[slot + entry - start], scales[slot + entry - start] = entry, _survival(seed, entry, drop)
             continue
         bound = max(_certain_from(weights[start:stop], full - slot), 1e-300)
-        gap, entry = uniform(seed, nodes[row]) * bound, np.int64(start)
-        while entry < stop and slot < full:
+        gap = uniform(seed, nodes[row]) * bound
+        for entry in range(start, stop):
             share = min(bound, weights[entry])
             gap -= share
-            if gap < 0:
+            if gap < 0 and slot < full:
                 positions[slot], scales[slot] = entry, bound / share * _survival(seed, entry, drop)
                 slot += 1
                 gap += bound
-            entry += 1
 
 
 @serial
 def relabel(nodes: Array, count: int, neighbors: Array, local_id: Array) -> int:
-    """Rewrite `neighbors` as positions in `nodes`, appending new ones. `local_id` is all -1, before and after."""
+    """Rewrite `neighbors` as positions in `nodes`, whose first `count` are known, appending new ones.
+
+    Returns how many of `nodes` are then in use. `local_id` is all MAX_ENTRIES, before and after.
+    """
     for at in range(count):
         local_id[nodes[at]] = at
     for at in range(len(neighbors)):
         prefetch_line(local_id, neighbors[min(at + 2 * _AHEAD, len(neighbors) - 1)])
         node = neighbors[at]
-        if local_id[node] < 0:
+        if local_id[node] == MAX_ENTRIES:
             local_id[node], nodes[count] = count, node
             count += 1
         neighbors[at] = local_id[node]
     for at in range(count):
-        local_id[nodes[at]] = -1
+        local_id[nodes[at]] = MAX_ENTRIES
     return count

@@ -1,10 +1,18 @@
 """Rearrangements of a CSR pattern. Entry positions come back too, so that values can follow."""
 
-import numpy as np
-from numba import prange
+from typing import TYPE_CHECKING
 
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from ..memory import new_ids, offsets
 from .launch import Array, even_share, row_share, serial, threaded
 from .simd import prefetch_line
+
+if TYPE_CHECKING:
+    from ..pattern import Pattern
 
 _AHEAD = 16
 
@@ -17,10 +25,10 @@ def entry_rows(indptr: Array, out: Array) -> None:
 
 
 @threaded
-def counting_sort(
+def _counting_sort(
     parts: int, keys: Array, payload: Array, cursors: Array, indptr: Array, sorted_payload: Array, positions: Array
 ) -> None:
-    """A stable sort by key. `cursors` comes in as zeros, with a row for each piece of the input."""
+    """`cursors` comes in as zeros, with a row for each piece of the input."""
     pieces = len(cursors)
     for piece in prange(pieces):
         first, stop = even_share(len(keys), piece, pieces)
@@ -45,6 +53,13 @@ def counting_sort(
             positions[slot] = entry
 
 
+def counting_sort(keys: Tensor, payload: Tensor, indptr: Tensor, sorted_payload: Tensor, positions: Tensor) -> None:
+    """A stable sort by key."""
+    pieces = min(torch.get_num_threads(), 1 + len(keys) // (len(indptr) + 2**14))
+    cursors = torch.zeros(pieces, len(indptr) - 1, dtype=torch.int32)
+    _counting_sort(keys, payload, cursors, indptr, sorted_payload, positions)
+
+
 @serial
 def select(indptr: Array, indices: Array, keep: Array, new_indptr: Array, new_indices: Array, positions: Array) -> None:
     """The outputs have one spare element, which lets the loop run without a branch."""
@@ -67,7 +82,7 @@ def row_entries(indptr: Array, rows: Array, new_indptr: Array, positions: Array)
 
 
 @threaded
-def union(
+def _union(
     parts: int,
     indptr: Array,
     indices: Array,
@@ -101,3 +116,13 @@ def union(
                 b += right <= left
                 slot += 1
             counts[row] = slot - bounds[row]
+
+
+def union(first: "Pattern", second: "Pattern", first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
+    """The merged row offsets and columns."""
+    counts = new_ids(first.num_rows, first.device)
+    _union(first, second, first.indptr, counts[:0], first_at, second_at, counts)
+    indptr = offsets(counts)
+    indices = new_ids(int(indptr[-1]), first.device)
+    _union(first, second, indptr, indices, first_at, second_at, counts)
+    return indptr, indices

@@ -138,7 +138,8 @@ def test_a_few_seeds_with_full_fanout_see_the_whole_graphs_weights(learner):
         structure.choose_pairs(0, torch.arange(300), Draws(0, "test"))
         structure.cache_weights(Draws(0, "test"))
         whole = structure.cached_graph().to_dense()
-        around, part = structure.view(torch.tensor([7, 2]), Draws(0, "test"))
+        around = structure.sample(torch.tensor([7, 2]), Draws(0, "test"))
+        part = structure.view(around, x[around.nodes], Draws(0, "test"))
     assert len(around.nodes) < 300
     close(part.to_dense(), whole[around.nodes[: len(part)]][:, around.nodes])
 
@@ -170,7 +171,7 @@ def test_the_state_dict_holds_all_that_a_step_depends_on(learner):
     first, second = (start(graph, x, learner=learner, batch_size=60, tau=0.5, anchor_every=1) for _ in range(2))
     step(first, full_graph=False)
     with torch.no_grad():
-        first.after_step(1)
+        first.after_epoch(1)
     second.load_state_dict(copy.deepcopy(first.state_dict()))
     batch = Batch(torch.arange(9), full_graph=False)
     assert first.loss(batch, Draws(0, "next")) == second.loss(batch, Draws(0, "next"))
