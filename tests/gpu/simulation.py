@@ -10,7 +10,7 @@ import functools
 from unittest.mock import patch
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 aten = torch.ops.aten
@@ -85,6 +85,8 @@ def _run(overload, args, kwargs, waits):
         waits.append(str(overload))
     changes = {} if target is None else {"device": torch.device("cpu")}
     result = overload(*unwrap(args), **unwrap(kwargs) | changes)
+    if torch.Tag.inplace_view in overload.tags:
+        return return_and_correct_aliasing(overload, args, kwargs, args[0])
     if operation in _UNINITIALISED:
         result.fill_(torch.nan if result.is_floating_point() else result.dtype == torch.bool or 99)
     given = {id(unwrap(t)): t for t in tensors} if overload._schema.is_mutable else {}

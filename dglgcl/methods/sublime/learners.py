@@ -15,10 +15,10 @@ class Attentive(nn.Module):
     def __init__(self, width: int, settings: Resolved) -> None:
         super().__init__()
         self.first, self.second = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
-        self.activation = settings.activation
+        self.activation, self.scale = settings.activation, settings.tanh_scale if settings.activation == "tanh" else 1
 
     def forward(self, x: Matrix, blocks: list[SparseMatrix]) -> Matrix:
-        return gate_columns(x, self.first, self.second, self.activation)
+        return gate_columns(x, self.scale * self.first, self.second, self.activation)
 
 
 class Layered(nn.Module):
@@ -27,12 +27,12 @@ class Layered(nn.Module):
     def __init__(self, width: int, settings: Resolved) -> None:
         super().__init__()
         self.first, self.second = Dense(torch.eye(width)), Dense(torch.eye(width))
-        self.activation = settings.activation
+        self.activation, self.scale = settings.activation, settings.tanh_scale
 
     def forward(self, x: Matrix, blocks: list[SparseMatrix]) -> Matrix:
         relu = Relu() if self.activation == "relu" else None
         h = self.first.convolve(blocks[0], x, relu) if blocks else self.first(x, relu)
-        h = h.tanh_() if relu is None else h
+        h = h.mul_(self.scale).tanh_() if relu is None else h
         return self.second.convolve(blocks[1], h) if blocks else self.second(h)
 
 

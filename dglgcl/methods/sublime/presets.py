@@ -4,11 +4,19 @@ from typing import Any
 
 _Settings = dict[str, Any]
 
-_CITATION: _Settings = {"activation": "tanh", "k": 20, "hidden_dim": 128, "out_dim": 64, "dropout": 0.5, "lr": 0.001}
+_CITATION: _Settings = {
+    "learner_lr": 0.01,
+    "activation": "tanh",
+    "k": 20,
+    "hidden_dim": 128,
+    "out_dim": 64,
+    "dropout": 0.5,
+    "lr": 0.001,
+}
 _REFINED = _CITATION | {"mode": "refinement", "edge_drop": 0.25, "learner_mask": 0.6, "anchor_mask": 0.8}
 _INFERRED = _CITATION | {"mode": "inference", "lr": 0.01}
 _OURS: dict[str, _Settings] = {
-    "cora": _REFINED | {"reweighting": 0, "feature_weight": 0.2},
+    "cora": _REFINED | {"reweighting": 0, "feature_weight": 0.2, "learner_lr": 0.03, "dropout": 0},
     "citeseer": _REFINED,
     "cora-inference": _INFERRED
     | {"k": 40, "candidates": 50, "learner_mask": 0.7, "anchor_mask": 0.1, "temperature": 0.5, "tau": 1},
@@ -28,6 +36,7 @@ _PAPER: _Settings = {
     "out_dim": 256,
     "proj_dim": 256,
     "dropout": 0.5,
+    "tanh_scale": 1,
     "contrast_batch_size": None,
     "anchor_every": 1,
 }

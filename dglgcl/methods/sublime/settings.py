@@ -16,7 +16,7 @@ from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, S
 from ..base import Inputs
 
 ALL_PAIRS_UP_TO = 10_000
-_DEFAULT_K = 10
+_DEFAULT_K = {"refinement": 10, "inference": 20}
 _PAIR_SAMPLE = 16_384
 
 
@@ -27,9 +27,11 @@ class SublimeSettings(TrainingSettings):
     activation: Literal["relu", "tanh"] | None = None
     """Between the learner's two layers. By default tanh if any feature is negative, else ReLU."""
     learner_lr: Positive | None = None
-    """By default 0.01 for the attentive and FGP learners, and `lr` for the others."""
+    """By default 0.01 for FGP and for the attentive learner in refinement, and otherwise `lr`."""
+    tanh_scale: Positive | None = None
+    """Multiplies the input of tanh. By default it brings the non-zero features to a mean square of at most one."""
     k: Count | None = None
-    """Neighbours that each node chooses. By default 10, or all others if there are fewer."""
+    """Neighbours that each node chooses. By default 10 in refinement and 20 in inference, or all others if there are fewer."""
     metric: Metric = "cosine"
     """Of the kNN graph that FGP starts from. The other learners always score by cosine."""
 
@@ -98,6 +100,7 @@ class Resolved(SublimeSettings):
     mode: Literal["inference", "refinement"]
     activation: Literal["relu", "tanh"]
     learner_lr: Positive
+    tanh_scale: Positive
     k: Count
     candidates: Count
     search_batch_size: BatchSize
@@ -134,14 +137,20 @@ def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
     return float(below.double().mean()) / len(by_chance) - 1
 
 
+def _typical_size(values: Tensor) -> float:
+    """The root mean square of the non-zero values, from evenly spaced rows."""
+    some = values[:: 1 + values.numel() // 2**20].double()
+    return float((some.square().sum() / some.count_nonzero().clamp(min=1)).sqrt())
+
+
 def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
     size, given = len(inputs.features), inputs.adjacency
     if size < 2:
         raise InputError(f"SUBLIME needs at least 2 nodes, not {size}")
-    k = min(_DEFAULT_K, size - 1) if s.k is None else s.k
-    check_k(k, size)
     has_edges = given is not None and given.pattern.num_entries > 0
     mode = s.mode or ("refinement" if has_edges else "inference")
+    k = min(_DEFAULT_K[mode], size - 1) if s.k is None else s.k
+    check_k(k, size)
     if mode == "refinement" and not has_edges:
         raise InputError("mode='refinement' needs a graph with edges")
     if s.learner == "gnn" and mode == "inference":
@@ -159,9 +168,12 @@ def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
     if given is not None and mode == "refinement":
         trust = min(1.0, max(0.0, (feature_agreement(given, inputs.features) - 0.1) / 0.15))
     values = stored_values(inputs.features)
+    # Without a graph, nothing holds a fast metric learner back from distorting the features.
+    fast = s.learner == "fgp" or (s.learner == "attentive" and mode == "refinement")
     defaults: dict[str, Any] = {
         "activation": "tanh" if values.numel() and values.min() < 0 else "relu",
-        "learner_lr": 0.01 if s.learner in ("attentive", "fgp") else s.lr,
+        "learner_lr": 0.01 if fast else s.lr,
+        "tanh_scale": 1 / max(1.0, _typical_size(values)),
         "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
         "reweighting": 0.6 * trust,
         "feature_weight": 0.2 * trust,

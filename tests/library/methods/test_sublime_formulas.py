@@ -15,7 +15,7 @@ from tests.support import close, communities, dense_graph, dense_loss, randn, ra
 
 LEARNERS = ["attentive", "mlp", "gnn", "fgp"]
 QUIET = {"dropout": 0, "edge_drop": 0, "learner_mask": 0, "anchor_mask": 0, "contrast_batch_size": None}
-SMALL = {"k": 4, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh"}
+SMALL = {"k": 4, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "tanh_scale": 1}
 
 
 def start(graph, features, **settings):
@@ -103,6 +103,13 @@ def test_kept_edges_follow_the_documented_formula():
     chosen = torch.zeros_like(scores).scatter_(1, top.indices, top.values / top.values.mean())
     expected = torch.eye(60) + given * (0.7 + 0.3 * scores / scores[given > 0].mean()) + 0.5 * (chosen + chosen.T) / 2
     close(dense_graph(model.learned_graph_), normalize(expected))
+
+
+@pytest.mark.parametrize("learner", ["attentive", "mlp"])
+def test_the_unit_of_large_features_does_not_change_the_graph(learner):
+    _, x, _ = communities()
+    small, large = (SUBLIME(epochs=0, learner=learner).fit(None, x * unit).learned_graph_ for unit in (2, 5000))
+    close(dense_graph(small), dense_graph(large))
 
 
 def test_fgp_starts_at_one_on_the_knn_graph():
