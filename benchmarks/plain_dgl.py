@@ -68,23 +68,13 @@ class PlainSublime(nn.Module):
         h = F.dropout(h.relu_(), self.s.dropout)
         return self.head(self.layers[1](blocks[1], h, edge_weight=F.dropout(weights[1], self.s.edge_drop)))
 
-    def contrast(self, a: Tensor, b: Tensor) -> Tensor:
-        a, b, losses = F.normalize(a, dim=1) / self.s.temperature, F.normalize(b, dim=1), []
-        blocks = -(-len(a) // (self.s.contrast_batch_size or len(a)))
-        for left, right in zip(a.tensor_split(blocks), b.tensor_split(blocks), strict=True):
-            positive = torch.linalg.vecdot(left, right)
-            exponentials, own = (left @ right.T).exp_(), positive.exp()
-            logs = (exponentials.sum(1) - own).log() + (exponentials.sum(0) - own).log()
-            losses.append((logs / 2 - positive).sum())
-        return torch.stack(losses).sum() / len(a)
-
     def full_graph_loss(self, order: Tensor) -> Tensor:
         vectors = self.vectors(self.features)
         table = self.pair_table(vectors, order)
         learned = _normalize(table, _pair_weights(table, vectors, vectors))
         a = self.project([self.anchor] * 2, [self.anchor.edata["w"]] * 2, self.features, self.s.anchor_mask)
         b = self.project([table] * 2, [learned] * 2, self.features, self.s.learner_mask)
-        return self.contrast(a[order], b[order])
+        return plain_contrast(a[order], b[order], self.s)
 
     def sampled_loss(self, table: dgl.DGLGraph, seeds: Tensor) -> Tensor:
         sampler = dgl.dataloading.NeighborSampler(list(self.s.fanouts[::-1]))
@@ -101,7 +91,7 @@ class PlainSublime(nn.Module):
             scales = (block.srcdata["degree"] + F.pad(change, (0, sources - targets))).rsqrt()
             normalized = dgl.ops.e_mul_v(block, dgl.ops.e_mul_u(block, fresh, scales), scales[:targets])
             weights.append(normalized * _rescaling(table, block))
-        return self.contrast(a, self.project(blocks, weights, x, self.s.learner_mask))
+        return plain_contrast(a, self.project(blocks, weights, x, self.s.learner_mask), self.s)
 
     def _descend(self, loss: Tensor) -> float:
         self.optimizer.zero_grad()
@@ -123,6 +113,17 @@ class PlainSublime(nn.Module):
             for seeds in order.tensor_split(-(-len(order) // self.s.batch_size)):
                 loss = self._descend(self.sampled_loss(table, seeds))
         return time.perf_counter() - started, loss
+
+
+def plain_contrast(a: Tensor, b: Tensor, s: Resolved) -> Tensor:
+    a, b, losses = F.normalize(a, dim=1) / s.temperature, F.normalize(b, dim=1), []
+    blocks = -(-len(a) // (s.contrast_batch_size or len(a)))
+    for left, right in zip(a.tensor_split(blocks), b.tensor_split(blocks), strict=True):
+        positive = torch.linalg.vecdot(left, right)
+        exponentials, own = (left @ right.T).exp_(), positive.exp()
+        logs = (exponentials.sum(1) - own).log() + (exponentials.sum(0) - own).log()
+        losses.append((logs / 2 - positive).sum())
+    return torch.stack(losses).sum() / len(a)
 
 
 def _pair_weights(graph: dgl.DGLGraph, sources: Tensor, targets: Tensor) -> Tensor:

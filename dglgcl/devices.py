@@ -23,7 +23,7 @@ _pinned_behind = WeakIdKeyDictionary()
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
-    """ "auto" takes CUDA when there is one. A CUDA device that cannot be used is an error, never a CPU run."""
+    """`auto` takes CUDA when there is one. A CUDA device that cannot be used is an error, never a CPU run."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, colon, number = str(name).partition(":")
@@ -54,7 +54,7 @@ def _mapped(tensor: Tensor, device: torch.device) -> Tensor:
     with torch.cuda.device(device):
         pinned = tensor.pin_memory()
         layout = {"shape": (pinned.nbytes,), "typestr": "|u1", "data": (pinned.data_ptr(), False), "version": 2}
-        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=layout, owner=pinned))
+        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=layout, owner=pinned), device=device)
     view = raw.view(tensor.dtype).view(tensor.shape)
     _pinned_behind[view] = pinned
     return view

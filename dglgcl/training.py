@@ -97,7 +97,7 @@ def train(
                 objective.before_epoch(epoch, order, draws)
             for step, nodes in enumerate(order.tensor_split(schedule.steps_per_epoch), len(history.losses)):
                 batch = Batch(nodes, full_graph=schedule.batch_size is None)
-                unread.append(_step(objective, optimizers, batch, seed, step))
+                unread.append(take_step(objective, optimizers, batch, seed, step))
                 if len(unread) == _STEPS_UNREAD or (step + 1) % schedule.steps_per_epoch == 0:
                     history.add_losses(unread)
                     unread = []
@@ -109,7 +109,9 @@ def train(
     return history
 
 
-def _step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int) -> Tensor:
+def take_step(
+    objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int
+) -> Tensor:
     objective.zero_grad()
     with torch.enable_grad():
         loss = objective.loss(batch, Draws(seed, "step", step))

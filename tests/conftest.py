@@ -19,6 +19,14 @@ def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DGLGCL_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(autouse=True)
+def cpu_unless_marked(request, monkeypatch):
+    """The other tests compare bits, so `auto` must not find a GPU in them."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
 @pytest.fixture
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"

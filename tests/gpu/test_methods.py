@@ -12,7 +12,7 @@ from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, suite
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch, Schedule, _step
+from dglgcl.training import Batch, Schedule, take_step
 from tests.support import close, communities, dense_graph, randn, random_mask
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.
@@ -71,7 +71,7 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
     objective, batch = ready(device, *data(), **settings)
     optimizers = objective.optimizers()
     with without_waiting():
-        loss = _step(objective, optimizers, batch, 0, 0)
+        loss = take_step(objective, optimizers, batch, 0, 0)
     with pytest.raises((AssertionError, RuntimeError)), without_waiting():
         loss.item()
 

@@ -31,7 +31,7 @@ class SublimeSettings(TrainingSettings):
     tanh_scale: Positive | None = None
     """Multiplies the input of tanh. By default it brings the non-zero features to a mean square of at most one."""
     k: Count | None = None
-    """Neighbours that each node chooses. By default 10 in refinement and 20 in inference, or all others if there are fewer."""
+    """Neighbours that each node chooses. By default 10 in refinement and 20 in inference, if there are that many."""
     metric: Metric = "cosine"
     """Of the kNN graph that FGP starts from. The other learners always score by cosine."""
 
