@@ -5,6 +5,7 @@ A time is a median after a warm-up. No new measurement starts after six minutes,
 """
 
 import argparse
+import math
 import statistics
 import time
 import warnings
@@ -37,12 +38,13 @@ Row = dict[str, Any]
 
 
 def generate(nodes: int, edges: int, width: int, device: torch.device) -> tuple[dgl.DGLGraph, Tensor]:
-    """Power-law degrees, with a largest of about 10,000 or more, and features in clusters."""
+    """Power-law degrees, the largest near 15,000, and features in clusters that overlap."""
     draw: dict[str, Any] = {"generator": torch.Generator(device).manual_seed(0), "device": device}
     name = torch.randperm(nodes, **draw).int()
-    ranks = [(torch.rand(edges, **draw) ** power * nodes).long().clamp_(max=nodes - 1) for power in (1, 2.5)]
-    centres = torch.randn(1 + nodes // 2000, width, **draw)
-    features = centres[name % len(centres)] + torch.randn(nodes, width, **draw)
+    power = math.log(nodes) / math.log(max(2, edges / min(15_000, nodes / 4)))
+    ranks = [(torch.rand(edges, **draw) ** p * nodes).long().clamp_(max=nodes - 1) for p in (1, power)]
+    latent = torch.randn(47, 16, **draw)[name % 47] + torch.randn(nodes, 16, **draw)
+    features = latent @ torch.randn(16, width, **draw) / 4 + 0.3 * torch.randn(nodes, width, **draw)
     return dgl.graph(tuple(name[rank].cpu() for rank in ranks), num_nodes=nodes), features
 
 

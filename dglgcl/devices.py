@@ -2,6 +2,9 @@
 
 import functools
 import importlib.util
+import os
+import shutil
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -22,10 +25,27 @@ _M = TypeVar("_M", bound=Matrix)
 _pinned_behind = WeakIdKeyDictionary()
 
 
+def _obstacle(index: int) -> str | None:
+    """Why the kernels cannot run on this card."""
+    if torch.cuda.get_device_capability(index) < (8, 0):
+        return "the GPU kernels need compute capability 8.0 or later"
+    triton = importlib.util.find_spec("triton") and importlib.import_module("triton")
+    if not triton or tuple(int(part) for part in triton.__version__.split(".")[:2]) < (3, 6):
+        return "the GPU kernels need Triton 3.6 or later, which torch 2.10 or later brings on Linux"
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "Triton needs a C compiler, and neither gcc nor clang is installed"
+    return None
+
+
 def resolve_device(name: str | torch.device) -> torch.device:
-    """`auto` takes CUDA when there is one. A CUDA device that cannot be used is an error, never a CPU run."""
+    """`auto` takes CUDA when there is a usable card. Asking for CUDA without one is an error, never a CPU run."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        if not torch.cuda.is_available():
+            return CPU
+        if obstacle := _obstacle(torch.cuda.current_device()):
+            warnings.warn(f"running on the CPU, because {obstacle}", stacklevel=3)
+            return CPU
+        name = "cuda"
     kind, colon, number = str(name).partition(":")
     if kind not in ("cpu", "cuda") or (colon and not number.isdecimal()):
         raise InputError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {str(name)!r}")
@@ -33,13 +53,11 @@ def resolve_device(name: str | torch.device) -> torch.device:
         return CPU
     if not torch.cuda.is_available():
         cause = "torch finds no usable GPU" if torch.version.cuda else f"torch {torch.__version__} is a CPU-only build"
-        raise InputError(f"device {str(name)!r} was asked for, but {cause}")
-    index = int(number) if number else torch.cuda.current_device()
-    if index >= torch.cuda.device_count():
-        raise InputError(f"device {str(name)!r} was asked for, but the last is 'cuda:{torch.cuda.device_count() - 1}'")
-    if importlib.util.find_spec("triton") is None or torch.cuda.get_device_capability(index) < (8, 0):
-        raise InputError("the GPU kernels need Triton and compute capability 8.0 or later; or set device='cpu'")
-    return torch.device("cuda", index)
+    elif (index := int(number) if number else torch.cuda.current_device()) >= torch.cuda.device_count():
+        cause = f"the last is 'cuda:{torch.cuda.device_count() - 1}'"
+    elif not (cause := _obstacle(index) or ""):
+        return torch.device("cuda", index)
+    raise InputError(f"device {str(name)!r} was asked for, but {cause}")
 
 
 def fits(num_bytes: int, device: torch.device) -> bool:

@@ -16,8 +16,9 @@ from dglgcl_kernels import Matrix
 from ..progress import track
 
 LIMIT = 2048
-"""FAISS's, for both k and the number of probes."""
+"""FAISS's, for k."""
 _QUERIES_AT_ONCE = 2**16
+_RESULTS_AT_ONCE = 2**26  # FAISS holds k results for every query and probe, at 12 bytes each.
 
 
 def usable(vectors: Matrix, k: int) -> bool:
@@ -78,17 +79,23 @@ class GpuIndex:
                 )
             self._index.add_c(len(points), _floats(points))
 
-    def search(self, k: int, probes: int | None = None) -> Tensor:
-        """Each point's k nearest, perhaps with itself among them, and -1 where its cells hold too few."""
+    def search(self, k: int, order: Tensor, probes: int | None = None) -> Tensor:
+        """Each point's k nearest, perhaps with itself among them, and -1 where its cells hold too few.
+
+        The points ask in `order`; when neighbours ask together, their cells are in the cache.
+        """
         import faiss
 
         if probes is not None:
             self._index.nprobe = probes
+        at_once = max(1, min(_QUERIES_AT_ONCE, _RESULTS_AT_ONCE // (k * (probes or 1))))
         ids = self._points.new_empty(len(self._points), k, dtype=torch.int64)
-        distances = self._points.new_empty(min(len(ids), _QUERIES_AT_ONCE), k)
+        torch.cuda.empty_cache()
         with _on_torchs_stream(ids.device):
-            for start in track(range(0, len(ids), _QUERIES_AT_ONCE), "Neighbours"):
-                queries = self._points[start : start + _QUERIES_AT_ONCE]
-                found = faiss.cast_integer_to_idx_t_ptr(ids[start].data_ptr())
-                self._index.search_c(len(queries), _floats(queries), k, _floats(distances), found)
+            for rows in track(order.split(at_once), "Neighbours"):
+                queries = self._points.index_select(0, rows)
+                distances, found = queries.new_empty(len(rows), k), ids.new_empty(len(rows), k)
+                pointer = faiss.cast_integer_to_idx_t_ptr(found.data_ptr())
+                self._index.search_c(len(rows), _floats(queries), k, _floats(distances), pointer)
+                ids[rows] = found
         return ids

@@ -1,6 +1,7 @@
-"""Approximate search in an inverted file, which FAISS scans on a GPU and the tiled top-k anywhere else.
+"""Approximate search in an inverted file, which FAISS's GPU index or the tiled top-k scans.
 
-FAISS's own CPU scan takes one query at a time. Here all the queries that probe a cell share a matrix product.
+FAISS reads a cell again for each query, which is slow on the CPU and, with many probes, on a GPU. In the tiled scan
+all the queries that probe a cell share a matrix product.
 """
 
 import math
@@ -23,19 +24,16 @@ _SAMPLE = 1000
 _SKETCH_WIDTH = 256
 _PROBES_AT_ONCE = 2**23
 _GPU_GAIN = 16  # A cell needs many queries to fill a GPU.
+_FAISS_PROBES_UP_TO = 64
 _WORTHWHILE_SHARE = 0.5
 
 
 class _InvertedFile:
-    def __init__(self, vectors: Matrix, k: int, draws: Draws) -> None:
-        on_faiss_gpu = faiss_gpu.usable(vectors, k + SPARE)
+    def __init__(self, vectors: Matrix, draws: Draws) -> None:
         if isinstance(vectors, SparseMatrix):  # k-means needs dense rows. Only the cells come from this sketch.
             vectors = spmm(vectors, draws.normal(vectors.shape[1], _SKETCH_WIDTH).to(vectors.device))
         self._points, self.num_cells = vectors, min(len(vectors), int(1.5 * math.sqrt(len(vectors))))
-        self._cells = cells = (FaissCells if vectors.is_cpu else DeviceCells)(vectors, self.num_cells, draws)
-        self._gpu_index = None
-        if on_faiss_gpu and isinstance(cells, DeviceCells):
-            self._gpu_index = faiss_gpu.GpuIndex(vectors, cells.centroids)
+        self._cells = (FaissCells if vectors.is_cpu else DeviceCells)(vectors, self.num_cells, draws)
         everyone = torch.arange(len(vectors), device=vectors.device)
         self.cell_of = torch.cat([self.nearest_cells(rows, 1)[:, 0] for rows in everyone.split(2**16)])
         self.members = Pattern.from_pairs(self.cell_of, everyone, (self.num_cells, len(vectors)))[0]
@@ -50,9 +48,15 @@ class _InvertedFile:
 
     def scan(self, space: Space, best: TopK, first_probe: int, probes: int) -> TopK:
         """`best` holds what the cells before `first_probe` gave."""
-        if self._gpu_index and probes <= faiss_gpu.LIMIT:
+        k = best.ids.shape[1]
+        if (
+            isinstance(self._cells, DeviceCells)
+            and probes <= _FAISS_PROBES_UP_TO
+            and faiss_gpu.usable(space.vectors, k + SPARE)
+        ):
             record_search("FAISS GPU, inverted file")
-            return space.ranked(self._gpu_index.search(best.ids.shape[1] + SPARE, probes), best.ids.shape[1])[0]
+            index = faiss_gpu.GpuIndex(self._points, self._cells.centroids)
+            return space.ranked(index.search(k + SPARE, self.members.indices, probes), k)[0]
         record_search("tiled top-k, inverted file")
         at_once = _PROBES_AT_ONCE * (1 if best.ids.is_cpu else _GPU_GAIN)
         keys_by_cell = _split_rows(self.members)
@@ -74,7 +78,7 @@ def _split_rows(pattern: Pattern) -> tuple[Tensor, ...]:
 def search_cells(space: Space, k: int, draws: Draws) -> tuple[TopK, float]:
     """One sample plans the number of probes and another checks the result. Also returns that recall."""
     size, device = len(space.vectors), space.vectors.device
-    index = _InvertedFile(space.vectors, k, draws)
+    index = _InvertedFile(space.vectors, draws)
     sample = draws.subset(size, 2 * _SAMPLE).to(device)
     truth, half = space.search_all(sample, k), len(sample) // 2
     best, done, probes = TopK.empty(size, k, device), 0, index.probes_needed(sample[:half], truth.ids[:half])

@@ -55,7 +55,7 @@ class Space:
             record_search("tiled top-k, exact")
             return self.search_all(self.everyone, k)
         record_search("FAISS GPU, flat")
-        best, tied = self.ranked(faiss_gpu.GpuIndex(self.vectors).search(k + SPARE), k)
+        best, tied = self.ranked(faiss_gpu.GpuIndex(self.vectors).search(k + SPARE, self.everyone), k)
         again = tied.nonzero()[:, 0]  # FAISS gives every tie to the same few rows, which would become hubs.
         fair = self.search_all(again, k)
         best.scores[again], best.ids[again] = fair.scores, fair.ids

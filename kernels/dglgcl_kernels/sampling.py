@@ -1,8 +1,8 @@
 """Seeded neighbour sampling.
 
-On a GPU the size of a sample must not depend on what is drawn, or the host would wait for it at every hop.
-So there a sample has room for the most that it could hold, and padding fills the rest: entries with a scale
-of zero, and copies of node 0 that no real entry points at.
+If the size of a sample depends on what is drawn, the host waits for a GPU at every hop. So a padded sample has
+room for the most that it could hold, and padding fills the rest: entries with a scale of zero, and copies of
+node 0 that no real entry points at.
 """
 
 from collections.abc import Sequence
@@ -78,8 +78,10 @@ def sample_entries(
     return pattern, drawn.indices, scales.index_select(0, used)
 
 
-def _hop(graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float) -> tuple[Pattern, Tensor, Tensor]:
-    if rows.is_cpu or not graph.pattern.num_entries or not 0 < len(rows) * fanout <= _PADDED_UP_TO:
+def _padded_entries(
+    graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float
+) -> tuple[Pattern, Tensor, Tensor]:
+    if not graph.pattern.num_entries or not 0 < len(rows) * fanout <= _PADDED_UP_TO:
         return sample_entries(graph, rows, fanout, seed, drop)
     slots = even_offsets(len(rows), fanout, rows.device)
     positions, scales = _pick(graph, rows, slots, len(rows) * fanout, seed, drop)
@@ -88,10 +90,14 @@ def _hop(graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float)
 
 
 class Sampler:
-    """Samples graphs of `num_nodes` nodes, in time that depends on the sample alone. Not for concurrent use."""
+    """Samples graphs of `num_nodes` nodes, in time that depends on the sample alone. Not for concurrent use.
 
-    def __init__(self, num_nodes: int, device: torch.device | None = None) -> None:
+    With `may_pad`, samples on a GPU are padded.
+    """
+
+    def __init__(self, num_nodes: int, device: torch.device | None = None, may_pad: bool = False) -> None:
         self._local_id = torch.full((num_nodes,), MAX_ENTRIES, dtype=torch.int32, device=device)
+        self._pads = may_pad and not self._local_id.is_cpu
 
     def sample(
         self, graph: SparseMatrix, seeds: Tensor | None, fanouts: Sequence[int], seed: int, drop: float = 0.0
@@ -106,11 +112,13 @@ class Sampler:
         if seeds is None:
             return Neighborhood(graph.pattern, [size] * (len(fanouts) + 1), [graph.pattern.num_entries] * len(fanouts))
         nodes, reached, ends, hops = seeds.int(), [0, len(seeds)], [0], []
+        draw = _padded_entries if self._pads else sample_entries
         for hop, fanout in enumerate(fanouts):
-            drawn, entries, scales = _hop(graph, nodes[reached[-2] :].contiguous(), fanout, seed ^ hop, drop)
+            drawn, entries, scales = draw(graph, nodes[reached[-2] :].contiguous(), fanout, seed ^ hop, drop)
             nodes = torch.cat([nodes, new_ids(drawn.num_entries, nodes.device)])
-            reached.append(bodies_for(nodes).relabel(nodes, reached[-1], drawn.indices, self._local_id))
-            nodes = nodes[: reached[-1]]
+            nodes = nodes[: bodies_for(nodes).relabel(nodes, reached[-1], drawn.indices, self._local_id)]
+            nodes = nodes if self._pads or nodes.is_cpu else nodes[nodes >= 0]
+            reached.append(len(nodes))
             hops.append((drawn.indptr[1:] + ends[-1] if hop else drawn.indptr, drawn.indices, entries, scales))
             ends.append(ends[-1] + drawn.num_entries)
         indptr, columns, entries, scales = (torch.cat(parts) for parts in zip(*hops, strict=True))

@@ -11,7 +11,8 @@ from torch import Tensor
 from .bodies import bodies_for
 from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
 from .memory import new_floats
-from .products import matmul
+from .pattern import Pattern
+from .products import matmul, sddmm
 
 _TILE_ELEMENTS = 2**20
 _TILE_KEYS = 2048
@@ -57,8 +58,22 @@ class TopK:
         order = order.int().contiguous()
         if self._fused(vectors):
             return self._search_fused(vectors, None, order, order, order, blocks, seed)
-        for block in order.tensor_split(blocks):
-            self.search(vectors, block, block, seed=seed)
+        size, longer = divmod(len(order), blocks)
+        at_once = 0 if order.is_cpu or not size else _GPU_TILE_GAIN**2 * _TILE_ELEMENTS // (size + 1) ** 2
+        if not at_once:
+            for block in order.tensor_split(blocks):
+                self.search(vectors, block, block, seed=seed)
+            return
+        for part, length in zip(order.tensor_split([longer * (size + 1)]), (size + 1, size), strict=True):
+            for rows in part.split(at_once * length) if len(part) else []:
+                self._search_equal_blocks(vectors, rows, length, seed)
+
+    def _search_equal_blocks(self, vectors: Matrix, rows: Tensor, length: int, seed: int) -> None:
+        """Many small blocks as one SDDMM, because a GPU would idle between them."""
+        local = torch.arange(len(rows), dtype=torch.int32, device=rows.device)
+        mates = (local // length * length)[:, None] + local[:length]
+        tile = sddmm(Pattern.from_table(mates, len(rows)), take_rows(vectors, rows)).view(mates.shape)
+        bodies_for(tile).merge_tile(tile, rows, rows[mates], rows, seed, self.scores, self.ids)
 
     def _search_fused(self, vectors: Matrix, *arguments: Tensor | int | None) -> None:
         bodies_for(self.ids).search(floats(cast(Tensor, vectors)), *arguments, self.scores, self.ids)

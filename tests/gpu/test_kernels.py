@@ -149,15 +149,19 @@ def test_ties_make_no_hubs(device, as_sparse):
     assert best.ids.cpu().view(-1).bincount().max() < 16
 
 
-@pytest.mark.parametrize(("fanouts", "drop"), [([3, 2], 0), ([4, 4], 0.4), ([-1, 1], 0.5), ([90], 0)])
-def test_a_sample_is_the_cpus_with_padding(device, fanouts, drop):
-    size, start = 150, torch.tensor([2, 0, 4, 3])
+@pytest.mark.parametrize(
+    ("size", "fanouts", "drop", "may_pad"),
+    [(99, [3, 2], 0, True), (99, [4, 4], 0.4, False), (30, [-1, 1], 0.5, True), (1100, [90], 0.1, True)],
+)
+def test_a_sample_is_the_cpus_with_padding(device, size, fanouts, drop, may_pad):
+    start = torch.tensor([2, 0, 4, 3])
     weights = randn(size, size).mul(2).exp() * random_mask(size, size, 0.8, 1)
-    graph, sampler = sparse(weights, with_hubs(size, size)), Sampler(size, device)
+    graph, sampler = sparse(weights, with_hubs(size, size)), Sampler(size, device, may_pad)
     for seed in (5, BIG_SEED):
         ours = sampler.sample(graph.to(device), start.to(device), fanouts, seed, drop)
         theirs = Sampler(size).sample(graph, start, fanouts, seed, drop)
         nodes, real = ours.nodes.cpu(), ours.scales.cpu() > 0
+        assert may_pad or (real.all() and torch.equal(nodes, theirs.nodes))
         assert torch.equal(ours.entries.cpu()[real], theirs.entries)
         close(ours.scales.cpu()[real], theirs.scales)
         for ends in ("rows", "indices"):

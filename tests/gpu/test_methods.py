@@ -76,6 +76,11 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
         loss.item()
 
 
+def test_fgp_samples_no_padding_for_its_optimiser_to_update(device):
+    objective, batch = ready(device, *data(), **SAMPLED, learner="fgp")
+    assert (objective.structure.sample(batch.seeds, Draws(0, "step")).scales > 0).all()
+
+
 def test_a_fit_is_the_cpus_and_opens_on_either_device(device, tmp_path):
     (graph, x), settings = data(), SMALL | {"epochs": 2, "anchor_every": 1, "tau": 0.5, "anchor_size": 0.1}
     graph.edata["w"] = randn(graph.num_edges()).exp()

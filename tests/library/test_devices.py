@@ -25,6 +25,8 @@ def test_auto_takes_cuda_when_there_is_one():
         assert resolve_device("auto") == torch.device("cpu")
     with with_cards(2):
         assert [str(resolve_device(name)) for name in ("auto", "cuda:1", "cpu")] == ["cuda:0", "cuda:1", "cpu"]
+    with with_cards(1, (7, 5)), pytest.warns(match="on the CPU, because .* capability"):
+        assert resolve_device("auto") == torch.device("cpu")
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ class SUBLIME(Method[SublimeSettings]):
         step = (
             f"lower batch_size from {s.batch_size}, or fanouts" if s.batch_size else "set batch_size to train sampled"
         )
-        return f"{step}; or lower k, candidates or hidden_dim; or set device='cpu'"
+        return f"{step}; or lower k and candidates, which size the table of pairs; or set device='cpu'"
 
     def _finish(self, objective: SublimeObjective) -> None:
         self.network_.graph.set(objective.structure.final_graph())

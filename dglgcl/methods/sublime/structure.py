@@ -21,7 +21,9 @@ class Structure(nn.Module, ABC):
         self.features, self.settings = features, settings
         self.kept = mean_one(given) if given is not None and settings.keep_given else None
         self.table = SparseState(SparseMatrix.identity(len(features), features.device))
-        self.sampler = Sampler(len(features), features.device)
+        # Padding would copy sparse rows, become a GNN learner's seeds, and wake FGP's sparse optimiser.
+        may_pad = isinstance(features, Tensor) and settings.learner in ("attentive", "mlp")
+        self.sampler = Sampler(len(features), features.device, may_pad)
 
     @abstractmethod
     def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:

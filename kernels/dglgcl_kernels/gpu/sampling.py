@@ -10,7 +10,8 @@ from .hashing import chance_bound, random_bits
 from .launch import launch
 from .rowwise import own_rows
 
-_ENTRIES, _TILE = 64, 1024
+_TILE = 1024
+_LONG_FROM = tl.constexpr(512)
 _UNSEEN = tl.constexpr(MAX_ENTRIES)
 
 
@@ -46,6 +47,7 @@ def _pick_entries(
     drop_seed: tl.int64,
     drop_bound: tl.int64,
     survivor_scale: tl.tensor,
+    LONG: tl.constexpr,
     ENTRIES: tl.constexpr,
 ) -> None:
     """Systematic sampling: an entry is taken where the summed probabilities, less a random offset, pass an integer."""
@@ -53,6 +55,9 @@ def _pick_entries(
     node, slot = tl.load(nodes + row), tl.load(slots + row)
     fanout = tl.load(slots + row + 1) - slot
     start, stop = tl.load(indptr + node, node >= 0, 0), tl.load(indptr + node + 1, node >= 0, 0)
+    stop = tl.where((stop - start >= _LONG_FROM) == LONG, stop, start)
+    if start == stop:
+        return
     bound = _certain_from(weights, start, stop, fanout, ENTRIES)
     passed = random_bits(seed, node).to(tl.float64) * -(2.0**-53)
     for first in range(start, stop, ENTRIES):
@@ -73,7 +78,8 @@ def pick_entries(
     indptr: Tensor, weights: Tensor, nodes: Tensor, seed: int, drop: float, slots: Tensor, *results: Tensor
 ) -> None:
     arguments = indptr, weights, nodes, slots, *results, seed, ~seed, chance_bound(drop), 1 / (1 - drop)
-    launch(_pick_entries, (len(nodes),), *arguments, ENTRIES=_ENTRIES, num_warps=1)
+    launch(_pick_entries, (len(nodes),), *arguments, LONG=False, ENTRIES=64, num_warps=1)
+    launch(_pick_entries, (len(nodes),), *arguments, LONG=True, ENTRIES=1024, num_warps=8)  # Hubs get more threads.
 
 
 @triton.jit(do_not_specialize=["size"])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..memory import offsets
+from ..memory import new_ids, offsets
 from ..pattern import Pattern
 
 
@@ -34,8 +34,15 @@ def row_entries(indptr: Tensor, rows: Tensor, new_indptr: Tensor, positions: Ten
 
 
 def union(first: Pattern, second: Pattern, first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
-    width = first.num_columns
-    pairs, places = torch.cat([p.rows.long() * width + p.indices for p in (first, second)]).unique(return_inverse=True)
-    first_at.copy_(places[: len(first_at)])
-    second_at.copy_(places[len(first_at) :])
-    return offsets(torch.searchsorted(pairs, _ids(first.num_rows + 1, pairs) * width).diff()), (pairs % width).int()
+    """A merge by binary search, which needs a fraction of a sort's memory."""
+    own, other = (p.rows.long().mul_(first.num_columns).add_(p.indices) for p in (first, second))
+    own_before = torch.searchsorted(own, other, out_int32=True)
+    is_new = torch.searchsorted(own, other, right=True, out_int32=True) == own_before
+    new_before = offsets(is_new)
+    torch.add(own_before, new_before[:-1], out=second_at)
+    torch.index_select(new_before, 0, torch.searchsorted(other, own, out_int32=True), out=first_at)
+    del own, other
+    first_at += _ids(len(first_at), first_at)
+    indices = new_ids(first.num_entries + int(new_before[-1]), first.device)
+    indices[first_at], indices[second_at] = first.indices, second.indices
+    return first.indptr + new_before.index_select(0, second.indptr), indices

@@ -97,7 +97,7 @@ def search(
 def merge_tile(
     tile: Tensor, queries: Tensor, keys: Tensor, slots: Tensor, seed: int, scores: Tensor, ids: Tensor
 ) -> None:
-    """For long lists and sparse rows, torch's top-k does the selection."""
+    """For long lists and sparse rows, torch's top-k does the selection. Each query may have its own row of `keys`."""
     k, slots = ids.shape[1], slots.long()
     salts = (queries.long()[:, None] + seed % 2**31) * 0x5851F42D4C957F2D >> 32
 
