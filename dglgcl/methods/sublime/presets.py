@@ -4,25 +4,19 @@ from typing import Any
 
 _Settings = dict[str, Any]
 
-_CITATION: _Settings = {
-    "learner_lr": 0.01,
-    "activation": "tanh",
-    "k": 20,
-    "hidden_dim": 128,
-    "out_dim": 64,
-    "dropout": 0.5,
-    "lr": 0.001,
-}
-_REFINED = _CITATION | {"mode": "refinement", "edge_drop": 0.25, "learner_mask": 0.6, "anchor_mask": 0.8}
-_INFERRED = _CITATION | {"mode": "inference", "lr": 0.01}
-_OURS: dict[str, _Settings] = {
-    "cora": _REFINED | {"reweighting": 0, "feature_weight": 0.2, "learner_lr": 0.03, "dropout": 0},
-    "citeseer": _REFINED,
-    "cora-inference": _INFERRED
-    | {"k": 40, "candidates": 50, "learner_mask": 0.7, "anchor_mask": 0.1, "temperature": 0.5, "tau": 1},
-    "citeseer-inference": _INFERRED | {"edge_drop": 0.25, "learner_mask": 0.8, "anchor_mask": 0.7},
+_CITATION: _Settings = {"activation": "tanh", "hidden_dim": 128, "out_dim": 64, "dropout": 0.5, "learner_lr": 0.01}
+_CORA_FGP: _Settings = {"learner": "fgp", "keep_given": False, "candidates": 30, "learner_lr": 0.05}
+_CORA_ATTENTIVE: _Settings = {"candidates": 50, "temperature": 0.5}
+
+_OUR_COLUMNS = ("mode", "k", "steps", "lr", "learner_mask", "anchor_mask", "edge_drop", "tau")
+_OURS = {
+    "cora": (_CORA_FGP, "refinement", 30, 2000, 0.01, 0.7, 0.6, 0.5, 0.999),
+    "citeseer": ({}, "refinement", 20, 200, 0.001, 0.6, 0.8, 0.25, 0.999),
+    "cora-inference": (_CORA_ATTENTIVE, "inference", 40, 200, 0.01, 0.7, 0.1, 0.5, 1),
+    "citeseer-inference": ({}, "inference", 20, 200, 0.01, 0.8, 0.7, 0.25, 0.999),
 }
 _OUR_CLASSIFIERS: dict[str, _Settings] = {
+    "cora": {"edge_drop": 0.75, "weight_decay": 0.003, "epochs": 300, "patience": 20},
     "citeseer": {"edge_drop": 0.5, "weight_decay": 0.05},
     "cora-inference": {"hidden_dim": 32, "lr": 0.001, "edge_drop": 0.25},
     "citeseer-inference": {"edge_drop": 0.5, "weight_decay": 0.05},
@@ -75,7 +69,10 @@ def _authors(name: str, base: _Settings, *row: Any) -> _Settings:
     }
 
 
-PRESETS: dict[str, _Settings] = _OURS | {name: _authors(name, *row) for name, row in _AUTHORS.items()}
+PRESETS: dict[str, _Settings] = {
+    **{name: _CITATION | base | dict(zip(_OUR_COLUMNS, row, strict=True)) for name, (base, *row) in _OURS.items()},
+    **{name: _authors(name, *row) for name, row in _AUTHORS.items()},
+}
 
 CLASSIFIERS: dict[str, _Settings] = _OUR_CLASSIFIERS | {
     name: {"hidden_dim": 32, "check_every": 10, "lr": lr, "weight_decay": decay, "edge_drop": drop}
