@@ -91,6 +91,7 @@ def test_changed_data_is_not_scored(cli):
         ("train sublime toy.npz --out run --features toy.npz", "not a .npy array"),
         ("train sublime missing --out run", "missing is neither"),
         ("train sublime toy.npz --out toy.npz/run", "cannot write"),
+        ("train sublime toy.npz --out run --device cuda", "'cuda' was asked for"),
         ("evaluate run", "no model"),
     ],
 )
