@@ -20,7 +20,7 @@ def launches():
 
 @pytest.fixture
 def simulation(launches):
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", minversion="3.7")  # The interpreter of 3.6 fails on current NumPy.
     if os.environ.get("TRITON_INTERPRET") != "1":
         pytest.skip("Triton compiles for the GPU here; set TRITON_INTERPRET=1 to interpret instead")
     device = simulated_device()

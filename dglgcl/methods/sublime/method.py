@@ -16,6 +16,7 @@ from ...training import Objective, Schedule
 from ..base import Inputs, Method, Network
 from .anchor import Anchor
 from .free_structure import FreeStructure
+from .given_structure import GivenStructure
 from .learners import new_learner
 from .metric_structure import MetricStructure
 from .objective import SublimeObjective
@@ -72,9 +73,12 @@ class SUBLIME(Method[SublimeSettings]):
         return inputs.adjacency
 
     def _structure(self, inputs: Inputs) -> Structure:
-        if self.settings_.learner == "fgp":
-            return FreeStructure(inputs.features, self._given(inputs), self.settings_)
-        return MetricStructure(self.network_.learner, inputs.features, self._given(inputs), self.settings_)
+        s, given = self.settings_, self._given(inputs)
+        if s.learner == "fgp":
+            return FreeStructure(inputs.features, given, s)
+        if given is not None and s.keep_given and s.reweighting == s.feature_weight == 0:
+            return GivenStructure(inputs.features, given, s)
+        return MetricStructure(self.network_.learner, inputs.features, given, s)
 
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         network, s = self.network_, self.settings_

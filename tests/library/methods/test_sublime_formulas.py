@@ -204,9 +204,17 @@ def test_the_batch_repairs_stale_candidates():
     assert structure.searched_at == 0 and torch.equal(ids.long(), (fresh @ fresh.T).topk(5).indices[:, 1:])
 
 
-def test_features_that_say_nothing_about_the_edges_leave_the_graph_as_it_is():
+@pytest.mark.parametrize("batch_size", [None, 200])
+def test_features_that_say_nothing_about_the_edges_leave_the_graph_as_it_is(batch_size):
     graph, x, _ = communities(size=600)
     noise, given = randn(600, 12, seed=7), Inputs.checked(graph, x).adjacency
     assert feature_agreement(given, x) > 0.4 and abs(feature_agreement(given, noise)) < 0.08
-    learned = SUBLIME(epochs=2, **SMALL).fit(graph, noise).learned_graph_
-    close(dense_graph(learned), normalize(simple(graph) + torch.eye(600)))
+    model = SUBLIME(epochs=2, batch_size=batch_size, anchor_every=1, **SMALL).fit(graph, noise)
+    close(dense_graph(model.learned_graph_), normalize(simple(graph) + torch.eye(600)))
+    assert not model.history_.searches
+
+
+def test_skipping_a_learner_that_has_no_effect_changes_nothing():
+    graph, x, _ = communities()
+    skipped, paid = (start(graph, x, reweighting=0, feature_weight=weight, **QUIET) for weight in (0, 1e-12))
+    close(step(skipped), step(paid))
