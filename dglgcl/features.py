@@ -47,7 +47,7 @@ def _as_given(features: Any) -> Matrix:
     if isinstance(features, Tensor):
         tensor = features.detach()
         if tensor.layout == torch.strided:
-            return tensor.float().contiguous()
+            return (tensor.clone() if tensor.is_inference() else tensor).float().contiguous()
         pairs = tensor.cpu().to_sparse_coo().coalesce()
         return from_scipy(sp.coo_array((pairs.values().float().numpy(), pairs.indices().numpy()), shape=shape))
     if sp.issparse(features):

@@ -70,8 +70,15 @@ class Run:
     def source(self) -> Source:
         return Source.from_json(self._read_json(_SETTINGS)["source"])
 
-    def embeddings(self) -> Tensor:
-        return torch.from_numpy(np.load(self.folder / _EMBEDDINGS, mmap_mode="c"))
+    def embeddings(self, shape: tuple[int, int]) -> Tensor:
+        path = self.folder / _EMBEDDINGS
+        try:
+            rows = np.load(path, mmap_mode="c")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        if rows.shape != shape or rows.dtype != np.float32:
+            raise InputError(f"{path} holds {rows.dtype} {rows.shape}, but the run wrote float32 {shape}")
+        return torch.from_numpy(rows)
 
     def metrics(self) -> dict[str, Any]:
         return self._read_json(_METRICS)

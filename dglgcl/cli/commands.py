@@ -35,7 +35,7 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
 def _score(run: Run, model: SUBLIME, dataset: Dataset, split: int) -> None:
     started = time.perf_counter()
     with showing_progress():
-        scores = evaluate(model, dataset, run.embeddings())
+        scores = evaluate(model, dataset, run.embeddings((dataset.features.shape[0], model.settings_.out_dim)))
     run.add_metrics({"scores": scores, "split": split, "evaluation_seconds": time.perf_counter() - started})
     print_scores(dataset.name, scores)
 

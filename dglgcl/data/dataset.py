@@ -41,7 +41,9 @@ class Dataset:
 def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None = None) -> Arrays:
     """`edges` is (2, m)."""
     if edges.ndim != 2 or len(edges) != 2 or edges.dtype.kind not in "iu":
-        raise InputError(f"edges must be pairs of whole numbers, not {edges.dtype} of shape {edges.T.shape}")
+        raise InputError(
+            f"edges must be pairs of whole numbers, of shape (m, 2), not {edges.dtype} of shape {edges.T.shape}"
+        )
     if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("the edge weights must be finite and not negative")
     plain = weights is None or (weights == 1).all()

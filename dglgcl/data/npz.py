@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..errors import InputError
+from ..ids import whole_numbers
 from .dataset import Arrays, feature_arrays, graph_arrays, split_arrays
 
 
@@ -22,16 +23,28 @@ def _gnn_benchmark(file: Any) -> Arrays:
     arrays = graph_arrays(np.stack([adjacency.row, adjacency.col]), adjacency.shape[0], adjacency.data)
     if "attr_data" in file or "attr_matrix" in file:
         arrays |= feature_arrays(_sparse(file, "attr") if "attr_data" in file else file["attr_matrix"])
-    return arrays | ({"labels": file["labels"]} if "labels" in file else {})
+    return arrays | _labels(file, "labels")
+
+
+def _labels(file: Any, name: str) -> Arrays:
+    return {"labels": whole_numbers(file[name], name).numpy()} if name in file else {}
+
+
+def _masks(file: Any, name: str, size: int) -> list[Any]:
+    masks = np.atleast_2d(file[name])
+    if masks.shape[1:] != (size,) or not np.isin(masks, (0, 1)).all():
+        raise InputError(f"{name} must hold true or false for each of {size} nodes, in a row for each split")
+    return [np.flatnonzero(mask) for mask in masks]
 
 
 def _heterophilous(file: Any) -> Arrays:
-    features, labels = file["node_features"], file["node_labels"]
-    arrays = graph_arrays(file["edges"].T, len(features)) | feature_arrays(features) | {"labels": labels}
-    if "train_masks" in file:
-        masks = zip(*(np.atleast_2d(file[f"{part}_masks"]) for part in ("train", "val", "test")), strict=True)
-        arrays |= split_arrays(*((np.flatnonzero(a), np.flatnonzero(b), np.flatnonzero(c)) for a, b, c in masks))
-    return arrays | ({"metric": np.array("roc_auc")} if labels.max() == 1 else {})
+    features = file["node_features"]
+    arrays = graph_arrays(file["edges"].T, len(features)) | feature_arrays(features) | _labels(file, "node_labels")
+    if "train_masks" not in file:
+        return arrays
+    parts = (_masks(file, f"{part}_masks", len(features)) for part in ("train", "val", "test"))
+    binary = "labels" in arrays and arrays["labels"].max() == 1
+    return arrays | split_arrays(*zip(*parts, strict=True)) | ({"metric": np.array("roc_auc")} if binary else {})
 
 
 def read(path: Path) -> Arrays:

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..data import Dataset, Split, ogb
+from ..data.dataset import random_split
 from ..errors import InputError
+from ..ids import node_ids, whole_numbers
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,42 @@ class Score:
     test: Callable[[], float]
 
 
+def _checked_labels(dataset: Dataset) -> Tensor:
+    if dataset.labels is None:
+        raise InputError(f"{dataset.name} has no labels to evaluate with")
+    labels, size = whole_numbers(dataset.labels, f"the labels of {dataset.name}").squeeze(), dataset.features.shape[0]
+    if labels.shape != (size,):
+        raise InputError(f"{dataset.name} has labels of shape {tuple(labels.shape)} for {size} rows of features")
+    return labels
+
+
 class Task:
     """A data set's node classification task."""
 
     def __init__(self, dataset: Dataset) -> None:
-        if dataset.labels is None or dataset.split is None:
-            raise InputError(f"{dataset.name} has no labels to evaluate with")
-        known = dataset.labels >= 0
-        classes, numbered = dataset.labels[known].unique(return_inverse=True)
-        self.labels = torch.full_like(dataset.labels, -1).masked_scatter_(known, numbered)
+        labels, name = _checked_labels(dataset), dataset.name
+        known = labels >= 0
+        classes, numbered = labels[known].unique(return_inverse=True)
+        self.labels = torch.full_like(labels, -1).masked_scatter_(known, numbered)
         self.num_classes, self.metric, self._ogb_name = len(classes), dataset.metric, dataset.ogb_name
-        for part, ids in zip(Split._fields, dataset.split, strict=True):
-            if len(ids) and not 0 <= ids.min() <= ids.max() < len(known):
-                raise InputError(f"the {part} split of {dataset.name} names nodes outside 0 to {len(known) - 1}")
-            if not known[ids].any():
-                raise InputError(f"the {part} split of {dataset.name} has no labelled node")
-        self.split = Split(*(ids[known[ids]] for ids in dataset.split))
+        if self.metric not in ("accuracy", "roc_auc"):
+            raise InputError(f"metric must be 'accuracy' or 'roc_auc', not {self.metric!r}")
+        if len(classes) < 2:
+            raise InputError(f"the labels of {name} have fewer than two classes; a negative label means unknown")
+        given = zip(Split._fields, dataset.split or random_split(labels, 0), strict=True)
+        self.split = Split(*(self._labelled(ids, f"the {part} split of {name}") for part, ids in given))
+        for (first, some), (second, others) in combinations(self.split._asdict().items(), 2):
+            if shared := int(torch.isin(some, others).sum()):
+                raise InputError(f"the {first} and {second} splits of {name} share {shared} nodes")
+
+    def _labelled(self, nodes: Any, what: str) -> Tensor:
+        ids = node_ids(nodes, len(self.labels), what)
+        ids = ids[self.labels[ids] >= 0]
+        if not len(ids):
+            raise InputError(f"{what} has no labelled node")
+        if self.metric == "roc_auc" and not len(self.labels[ids].unique()) == self.num_classes == 2:
+            raise InputError(f"ROC-AUC needs two classes in all, and both of them in {what}")
+        return ids
 
     @cached_property
     def _ogb_evaluator(self) -> Any:

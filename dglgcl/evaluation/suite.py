@@ -60,6 +60,7 @@ def evaluate(
 
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
     """
+    model._check_fitted()
     with showing_progress(progress), explaining_memory(lambda: "evaluate with device='cpu'"):
         task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
         untrained, plain = untrained_copy(model, dataset), plain_graph_of(model, inputs)

@@ -27,12 +27,14 @@ from ..features import check_features
 from ..graphs import to_dgl
 from ..randomness import Draws
 from .inverted_file import search_cells
+from .precision import search_precisely, unresolved_rows
 from .space import Space
 
 Metric = Literal["cosine", "euclidean"]
 
 EXACT_UP_TO = 30_000
 EXACT_ON_A_GPU_UP_TO = 300_000
+_CENTRING_SAMPLE = 4096
 _COSINE_GRID = 2.0**14  # Unit rows this close have a cosine that float32 cannot tell from one.
 
 
@@ -49,17 +51,24 @@ def check_k(k: int, num_nodes: int) -> None:
         raise InputError(f"k must be a whole number from 1 to {num_nodes - 1} for {num_nodes} nodes, not {k!r}")
 
 
+def _space(vectors: Matrix, metric: Metric, seed: int) -> Space:
+    if metric == "cosine":
+        return Space(vectors, None, seed)
+    if not isinstance(vectors, SparseMatrix):  # Far from the origin, the differences would be rounded away.
+        vectors = vectors - vectors[:: 1 + len(vectors) // _CENTRING_SAMPLE].median(0).values
+    return Space(vectors, -0.5 * squared_norms(vectors), seed)
+
+
 def _search_distinct(vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws) -> tuple[TopK, float]:
-    bias = None
-    if metric == "euclidean":
-        if not isinstance(vectors, SparseMatrix):
-            vectors = vectors - vectors.mean(0)  # Far from the origin, the differences would be rounded away.
-        bias = -0.5 * squared_norms(vectors)
-    space = Space(vectors, bias, draws.seed())
+    space = _space(vectors, metric, draws.seed())
     dense_on_gpu = isinstance(vectors, Tensor) and not vectors.is_cpu
     if exact or (exact is None and len(vectors) <= (EXACT_ON_A_GPU_UP_TO if dense_on_gpu else EXACT_UP_TO)):
-        return space.search_exactly(k), 1.0
-    return search_cells(space, k, draws)
+        found, recall = space.search_exactly(k), 1.0
+    else:
+        found, recall = search_cells(space, k, draws)
+    if len(rows := unresolved_rows(space, found)):
+        found.ids[rows] = search_precisely(vectors, rows, k)
+    return found, recall
 
 
 @torch.no_grad()
@@ -98,6 +107,8 @@ def knn_graph(
     """
     if metric not in get_args(Metric):
         raise InputError(f"metric must be 'cosine' or 'euclidean', not {metric!r}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
     target, vectors = resolve_device(device), check_features(features)
     check_k(k, len(vectors))
     with reusing_memory(), explaining_memory(lambda: "lower k, or set device='cpu'"):

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, SupportsFloat, TypeVar
 
 import dgl
 import numpy as np
@@ -23,6 +23,7 @@ from ..errors import InputError
 from ..features import check_features
 from ..files import atomically
 from ..graphs import to_adjacency
+from ..ids import node_ids
 from ..knn.engines import recording_searches
 from ..progress import showing_progress
 from ..randomness import seeded_initialization
@@ -76,6 +77,8 @@ class Method(ABC, Generic[_S]):
         base = dict(self.presets[preset]) if preset else {}
         if "steps" in settings:  # What is asked for by name wins over the preset's way of saying it.
             base.pop("epochs", None)
+        if "k" in settings:
+            base.pop("candidates", None)
         if "batch_size" in settings:
             base.pop("full_graph", None)
         self.settings = self.settings_type.checked(base | settings)  # type: ignore[assignment]
@@ -145,7 +148,9 @@ class Method(ABC, Generic[_S]):
             nonlocal best_score, best_state
             if select and (epoch % every == 0 or epoch == schedule.epochs):
                 self._finish(objective)
-                if (score := select(self)) > best_score:
+                if not isinstance(score := select(self), SupportsFloat) or math.isnan(score):
+                    raise InputError(f"select must return a number, not {score!r}")
+                if score > best_score:
                     best_score, best_state, self.selected_epoch_ = (
                         score,
                         copy.deepcopy(self.network_.state_dict()),
@@ -198,7 +203,10 @@ class Method(ABC, Generic[_S]):
             raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
         seeds = rows = None
         if nodes is not None:
-            seeds, rows = (ids.to(self.device) for ids in _node_ids(nodes, len(inputs.features)))
+            seeds, rows = (
+                ids.to(self.device)
+                for ids in node_ids(nodes, len(inputs.features), "nodes").unique(return_inverse=True)
+            )
         operator, encoder = self.operator(inputs), self.network_.encoder
         around = Sampler(len(operator), self.device).sample(operator, seeds, [-1] * len(encoder.layers), 0)
         blocks = around.blocks(around.estimate(around.of_entries(operator.values)))
@@ -230,18 +238,6 @@ class Method(ABC, Generic[_S]):
         model._initialize()
         model.network_.load_state_dict(tensors)
         return model
-
-
-def _node_ids(nodes: Any, num_nodes: int) -> tuple[Tensor, Tensor]:
-    """The distinct ids, and where each of `nodes` is among them."""
-    ids = torch.as_tensor(nodes).cpu()
-    if ids.dtype == torch.bool and ids.shape == (num_nodes,):
-        ids = ids.nonzero()[:, 0]
-    if ids.ndim != 1 or not len(ids) or ids.dtype == torch.bool or ids.is_floating_point():
-        raise InputError("nodes must be a non-empty list of node ids, or a mask with a value for each node")
-    if not 0 <= ids.min() <= ids.max() < num_nodes:
-        raise InputError(f"nodes go from {int(ids.min())} to {int(ids.max())}, but the ids are 0 to {num_nodes - 1}")
-    return ids.long().unique(return_inverse=True)
 
 
 def _on_disk(folder: Path, shape: tuple[int, ...]) -> Tensor:

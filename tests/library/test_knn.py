@@ -62,6 +62,19 @@ def test_euclidean_search_far_from_the_origin():
     close(distances(x - 10_000, "euclidean").argmin(1), neighbors_of(knn_graph(x, 1, metric="euclidean"), 1)[:, 0])
 
 
+@pytest.mark.parametrize("kind", ["two cities", "an outlier", "a large sparse column", "nearly parallel"])
+def test_neighbours_that_float32_products_cannot_rank(kind):
+    x, metric = randn(400, 8), "cosine" if kind == "nearly parallel" else "euclidean"
+    if kind == "two cities":
+        x = torch.tensor([[40.7, -74.0], [35.7, 139.7]]).repeat(200, 1) + 0.02 * x[:, :2]
+    elif kind == "a large sparse column":
+        x = torch.cat([x, torch.full((400, 1), 2024.0), torch.zeros(400, 200)], 1)
+    else:
+        x[: 1 if kind == "an outlier" else None] += 1e7 if kind == "an outlier" else 1000
+    ids, truth = neighbors_of(knn_graph(x, 5, metric=metric), 5), distances(x, metric)
+    assert (truth.gather(1, ids) <= truth.kthvalue(5).values[:, None]).float().mean() > 0.99
+
+
 def test_every_form_of_the_features_gives_the_same_graph():
     x = randn(50, 100) * random_mask(50, 100, 0.07, 0)
     forms = [x.double(), x.numpy(), np.asfortranarray(x), x.to_sparse(), sp.coo_matrix(x), torch.nn.Parameter(x)]

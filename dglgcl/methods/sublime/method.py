@@ -10,7 +10,6 @@ from ...encoders import GCN, ProjectionHead
 from ...errors import InputError
 from ...features import fingerprint
 from ...graphs import to_dgl
-from ...knn.search import check_k
 from ...state import SparseState
 from ...training import Objective, Schedule
 from ..base import Inputs, Method, Network
@@ -111,5 +110,8 @@ class SUBLIME(Method[SublimeSettings]):
                 "the FGP learner belongs to the nodes it was fitted on, and this graph or these features differ; "
                 "for new data, fit with learner='attentive' or 'mlp'"
             )
-        check_k(self.settings_.k, len(inputs.features))
+        if len(inputs.features) <= self.settings_.k:
+            raise InputError(
+                f"this model was fitted with k={self.settings_.k}, so it needs more nodes than {len(inputs.features)}"
+            )
         return self._structure(inputs).final_graph()
