@@ -11,7 +11,6 @@ from torch import Tensor
 from dglgcl_kernels import (
     Matrix,
     Pattern,
-    SparseMatrix,
     TopK,
     group_equal_rows,
     reusing_memory,
@@ -35,6 +34,7 @@ Metric = Literal["cosine", "euclidean"]
 EXACT_UP_TO = 30_000
 EXACT_ON_A_GPU_UP_TO = 300_000
 _CENTRING_SAMPLE = 4096
+_NEARLY_PARALLEL = 0.999
 _COSINE_GRID = 2.0**14  # Unit rows this close have a cosine that float32 cannot tell from one.
 
 
@@ -52,11 +52,16 @@ def check_k(k: int, num_nodes: int) -> None:
 
 
 def _space(vectors: Matrix, metric: Metric, seed: int) -> Space:
-    if metric == "cosine":
-        return Space(vectors, None, seed)
-    if not isinstance(vectors, SparseMatrix):  # Far from the origin, the differences would be rounded away.
-        vectors = vectors - vectors[:: 1 + len(vectors) // _CENTRING_SAMPLE].median(0).values
-    return Space(vectors, -0.5 * squared_norms(vectors), seed)
+    """Far from the origin, differences would be rounded away, so dense rows are centred.
+
+    Unit rows rank alike by cosine and by distance, and need that only if they nearly all point one way.
+    """
+    by_distance = metric == "euclidean"
+    if isinstance(vectors, Tensor):
+        sample = vectors[:: 1 + len(vectors) // _CENTRING_SAMPLE]
+        if by_distance := by_distance or bool(sample.mean(0).norm() > _NEARLY_PARALLEL):
+            vectors = vectors - sample.sort(0).values[len(sample) // 2]
+    return Space(vectors, -0.5 * squared_norms(vectors) if by_distance else None, seed)
 
 
 def _search_distinct(vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws) -> tuple[TopK, float]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from dglgcl import InputError, knn_graph
 from dglgcl.knn import inverted_file, nearest_neighbors
+from dglgcl.knn.engines import recording_searches
 from tests.support import close, distances, neighbors_of, randn, random_mask, seeds
 
 
@@ -73,6 +74,12 @@ def test_neighbours_that_float32_products_cannot_rank(kind):
         x[: 1 if kind == "an outlier" else None] += 1e7 if kind == "an outlier" else 1000
     ids, truth = neighbors_of(knn_graph(x, 5, metric=metric), 5), distances(x, metric)
     assert (truth.gather(1, ids) <= truth.kthvalue(5).values[:, None]).float().mean() > 0.99
+
+
+def test_a_common_offset_does_not_need_the_slow_search():
+    with recording_searches() as engines:
+        knn_graph(randn(400, 30) + 300, 5)
+    assert engines == {"tiled top-k, exact"}
 
 
 def test_every_form_of_the_features_gives_the_same_graph():
