@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch_geometric.nn import SimpleConv
 from torch_geometric.utils import scatter
 
@@ -47,19 +47,17 @@ class Sample(NamedTuple):
         )
 
 
-class PygSublime(nn.Module):
+class PygSublime:
     def __init__(self, objective: SublimeObjective) -> None:
-        super().__init__()
-        self.s, self.conv = objective.settings, SimpleConv(aggr="sum")
-        self._objective = (objective,)  # In a tuple, its parameters do not become ours.
+        self.objective, self.s, self.conv = objective, objective.settings, SimpleConv(aggr="sum")
         own = objective.named_parameters()
-        self.p = nn.ParameterDict({"_".join(name.split(".")[-2:]): copy.deepcopy(p) for name, p in own})
-        self.optimizer = torch.optim.Adam(self.parameters(), self.s.lr, fused=True)
+        self.p = {"_".join(name.split(".")[-2:]): copy.deepcopy(p) for name, p in own}
+        self.optimizer = torch.optim.Adam(self.p.values(), self.s.lr, fused=True)
 
     def samples(self, seeds: Tensor, draws: Draws) -> tuple[Sample, Sample]:
-        structure, anchor = self._objective[0].structure, self._objective[0].anchor.graph
+        structure, anchor = self.objective.structure, self.objective.anchor.graph
         near = structure.sampler.sample(anchor, seeds, self.s.fanouts, draws.seed(), self.s.edge_drop)
-        mask_features(self._objective[0].features, seeds, self.s.anchor_mask, draws)  # Our step draws this next.
+        mask_features(self.objective.features, seeds, self.s.anchor_mask, draws)  # Our step draws this next.
         return Sample.of(near), Sample.of(structure.sample(seeds, draws))
 
     def _affine(self, name: str, x: Tensor) -> Tensor:
@@ -75,7 +73,7 @@ class PygSublime(nn.Module):
         return self._affine("second", self._affine("first", h).relu())
 
     def step(self, near: Sample, around: Sample) -> Tensor:
-        s, (objective,) = self.s, self._objective
+        s, objective = self.s, self.objective
         features, table = objective.features, objective.structure.table.tensors
         assert isinstance(features, Tensor)
         anchor_weights = objective.anchor.graph.values[near.entries] * near.scales

@@ -17,9 +17,10 @@ from torch.utils.weak import WeakIdKeyDictionary
 from dglgcl_kernels import Matrix, SparseMatrix
 
 from .errors import InputError
+from .features import stored_values
 
 CPU = torch.device("cpu")
-_RESIDENT_SHARE = 0.25  # Of the card. Training needs the rest.
+_RESIDENT_SHARE = 0.25  # Of the card's free memory. Training needs the rest.
 _T = TypeVar("_T")
 _M = TypeVar("_M", bound=Matrix)
 _pinned_behind = WeakIdKeyDictionary()
@@ -99,7 +100,7 @@ def start_reading(source: Matrix, read: Callable[[], _T]) -> Callable[[], _T]:
 
     From streamed data it runs on a stream of its own, beside whatever is launched until the result is asked for.
     """
-    if (source.values if isinstance(source, SparseMatrix) else source) not in _pinned_behind:
+    if stored_values(source) not in _pinned_behind:
         result = read()
         return lambda: result
     main, side = torch.cuda.current_stream(source.device), _side_stream(source.device)

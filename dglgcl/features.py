@@ -32,6 +32,11 @@ def to_scipy(matrix: SparseMatrix) -> sp.csr_matrix:
     return sp.csr_matrix(arrays, shape=matrix.shape)
 
 
+def to_host(matrix: Matrix) -> Any:
+    """In the form that scikit-learn takes."""
+    return to_scipy(matrix) if isinstance(matrix, SparseMatrix) else matrix.numpy(force=True)
+
+
 def stored_values(matrix: Matrix) -> Tensor:
     return matrix.values if isinstance(matrix, SparseMatrix) else matrix
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from dglgcl_kernels import Matrix, SparseMatrix, spmm, unit_rows
 
-from ..features import to_scipy
+from ..features import to_host
 from ..graphs import gcn_operator, normalized, symmetric_shares
 from ..knn import nearest_neighbors
 from ..knn.search import Metric
@@ -28,7 +28,6 @@ def training_free_embeddings(operator: SparseMatrix, features: Matrix) -> Tensor
     if min(x.shape) > _SVD_WIDTH:
         from sklearn.decomposition import TruncatedSVD
 
-        table = to_scipy(x) if isinstance(x, SparseMatrix) else x.cpu().numpy()
-        reduced = TruncatedSVD(_SVD_WIDTH, n_iter=3, random_state=0).fit_transform(table)
+        reduced = TruncatedSVD(_SVD_WIDTH, n_iter=3, random_state=0).fit_transform(to_host(x))
         x = torch.from_numpy(np.ascontiguousarray(reduced, np.float32)).to(x.device)
     return spmm(operator, spmm(operator, x.to_dense()))

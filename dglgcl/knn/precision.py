@@ -1,13 +1,11 @@
 """Inner products in float32 cannot rank neighbours that are far closer to a row than the origin is."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, SparseMatrix, TopK, squared_norms
+from dglgcl_kernels import Matrix, TopK, squared_norms
 
-from ..features import to_scipy
+from ..features import to_host
 from .engines import record_search
 from .space import Space
 
@@ -25,8 +23,7 @@ def search_precisely(vectors: Matrix, rows: Tensor, k: int) -> Tensor:
     from sklearn.neighbors import NearestNeighbors
 
     record_search("scikit-learn, float64")
-    table: Any = to_scipy(vectors) if isinstance(vectors, SparseMatrix) else vectors.cpu().numpy()
-    table, asking = table.astype("float64"), rows.cpu()
+    table, asking = to_host(vectors).astype("float64"), rows.cpu()
     index = NearestNeighbors(n_neighbors=k + 1, n_jobs=torch.get_num_threads()).fit(table)
     ids = torch.from_numpy(index.kneighbors(table[asking.numpy()], return_distance=False))
     self_last = (ids == asking[:, None]).int().argsort(dim=1, stable=True)

@@ -49,9 +49,8 @@ class Neighborhood:
 
     def blocks(self, matrix: SparseMatrix) -> list[SparseMatrix]:
         """The part of a matrix on this sample that each layer uses, from the input layer to the seeds."""
-        return [matrix.corner(*sizes) for sizes in zip(self.reached[:-1], self.reached[1:], self.ends, strict=True)][
-            ::-1
-        ]
+        hops = zip(self.reached[:-1], self.reached[1:], self.ends, strict=True)
+        return [matrix.corner(*sizes) for sizes in hops][::-1]
 
 
 def _pick(graph: SparseMatrix, rows: Tensor, slots: Tensor, size: int, seed: int, drop: float) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix
 
-from ...graphs import gcn_operator
+from ...graphs import normalized
 from ...randomness import Draws
 from .settings import Resolved
 from .structure import Structure
@@ -14,11 +14,10 @@ class GivenStructure(Structure):
     def __init__(self, features: Matrix, given: SparseMatrix, settings: Resolved) -> None:
         super().__init__(features, given, settings)
         assert self.kept is not None
-        self._given = given
         self.table.set(self.table.matrix + self.kept)
 
     def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
         return pairs.of_entries(self.table.matrix.values)
 
     def final_graph(self) -> SparseMatrix:
-        return gcn_operator(self._given)
+        return normalized(self.table.matrix)

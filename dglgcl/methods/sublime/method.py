@@ -80,9 +80,8 @@ class SUBLIME(Method[SublimeSettings]):
         return MetricStructure(self.network_.learner, inputs.features, given, s)
 
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        network, s = self.network_, self.settings_
-        network.fitted_on = fingerprint(inputs.features, self._given(inputs))
-        given = self._given(inputs)
+        network, s, given = self.network_, self.settings_, self._given(inputs)
+        network.fitted_on = fingerprint(inputs.features, given)
         anchor = Anchor(SparseMatrix.identity(len(inputs.features), self.device) if given is None else given, s)
         return SublimeObjective(
             network.encoder, network.head, self._structure(inputs), anchor, inputs.features, s, schedule

@@ -67,10 +67,8 @@ class SublimeObjective(Objective):
         self, around: Neighborhood, graph: SparseMatrix, x: Matrix, columns: Tensor | None, draws: Draws
     ) -> Tensor:
         if around.nodes is None:  # The sampler has dropped a sample's edges already.
-            blocks = [drop_edges(graph, self.settings.edge_drop, draws)] * len(around.ends)
-        else:
-            blocks = around.blocks(graph)
-        return self.head(self.encoder(blocks, x, draws, columns))
+            graph = drop_edges(graph, self.settings.edge_drop, draws)
+        return self.head(self.encoder(around.blocks(graph), x, draws, columns))
 
     def after_epoch(self, epochs: int) -> None:
         if self.settings.tau < 1 and epochs % self.settings.anchor_every == 0:

@@ -44,7 +44,7 @@ def _sweep(
     for first in range(start, stop, ROWS):
         keys = first + tl.arange(0, ROWS)
         held = keys < stop
-        terms = tl.exp(scale * inner_products(views, own + rows, live, views, other + keys, held, WIDTH, DEPTH))
+        terms = tl.exp(scale * inner_products(views, own + rows, live, other + keys, held, WIDTH, DEPTH))
         terms = tl.where(held[None, :], terms, 0.0)
         if not WITH_POSITIVE:
             terms = tl.where(rows[:, None] == keys[None, :], 0.0, terms)

@@ -6,8 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from .hashing import mix
-from .launch import launch
-from .rowwise import own_rows
+from .launch import launch, own_rows, row_spans
 
 _ROWS, _VALUES = 32, 32
 
@@ -26,7 +25,7 @@ def _hash_rows(
     VALUES: tl.constexpr,
 ) -> None:
     rows, live = own_rows(size, ROWS)
-    start, stop = tl.load(starts + rows, live, 0), tl.load(starts + rows + 1, live, 0)
+    start, stop = row_spans(starts, rows, live)
     summed = tl.zeros((ROWS, VALUES), tl.uint64)
     for step in range(0, tl.max(stop - start).to(tl.int32), VALUES):
         at = start[:, None] + step + tl.arange(0, VALUES)[None, :]

@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .launch import load_rows, store_rows
-from .rowwise import add_to_band, over_rows, own_rows
+from .launch import load_columns, load_rows, own_rows, store_rows
+from .rowwise import add_to_band, over_rows
 
 
 @triton.jit
@@ -36,8 +36,8 @@ def _gate(
     rows, live = own_rows(size, ROWS)
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
-        inner = load_rows(x, rows, live, columns, WIDTH) * tl.load(before + columns, columns < WIDTH, 0.0)[None, :]
-        gated = _activate(inner, TANH) * tl.load(after + columns, columns < WIDTH, 0.0)[None, :]
+        inner = load_rows(x, rows, live, columns, WIDTH) * load_columns(before, columns, WIDTH)
+        gated = _activate(inner, TANH) * load_columns(after, columns, WIDTH)
         store_rows(out, rows, live, columns, WIDTH, gated)
 
 
@@ -63,7 +63,7 @@ def _gate_gradient(
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
         values, incoming = load_rows(x, rows, live, columns, WIDTH), load_rows(gradient, rows, live, columns, WIDTH)
-        inner = values * tl.load(before + columns, columns < WIDTH, 0.0)[None, :]
+        inner = values * load_columns(before, columns, WIDTH)
         active = _activate(inner, TANH)
         slope = 1 - active * active if TANH else (inner > 0).to(tl.float32)
         add_to_band(for_before, columns, incoming * slope * values, WIDTH, BANDS)

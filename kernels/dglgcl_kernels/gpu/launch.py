@@ -25,6 +25,18 @@ def tiles_of_blocks(size: int, blocks: int, rows: int) -> int:
 
 
 @triton.jit
+def own_rows(size: tl.tensor, ROWS: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    return rows, rows < size
+
+
+@triton.jit
+def row_spans(starts: tl.tensor, rows: tl.tensor, live: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """Where each sparse row's entries start and stop. A row that is not live is empty."""
+    return tl.load(starts + rows, live, 0), tl.load(starts + rows + 1, live, 0)
+
+
+@triton.jit
 def block_range(size: tl.tensor, block: tl.tensor, blocks: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """As `torch.tensor_split` cuts."""
     start = block * (size // blocks) + tl.minimum(block, size % blocks)
@@ -53,6 +65,12 @@ def load_rows(matrix: tl.tensor, rows: tl.tensor, live: tl.tensor, columns: tl.t
 
 
 @triton.jit
+def load_columns(vector: tl.tensor, columns: tl.tensor, width: tl.tensor) -> tl.tensor:
+    """A value for each column, as a row that broadcasts over a tile."""
+    return tl.load(vector + columns, columns < width, 0.0)[None, :]
+
+
+@triton.jit
 def store_rows(
     matrix: tl.tensor, rows: tl.tensor, live: tl.tensor, columns: tl.tensor, width: tl.tensor, values: tl.tensor
 ) -> None:
@@ -61,22 +79,19 @@ def store_rows(
 
 @triton.jit
 def inner_products(
-    left: tl.tensor,
+    matrix: tl.tensor,
     rows: tl.tensor,
     live: tl.tensor,
-    right: tl.tensor,
     others: tl.tensor,
     others_live: tl.tensor,
     WIDTH: tl.constexpr,
     DEPTH: tl.constexpr,
 ) -> tl.tensor:
-    """A tile of left @ right.T on the tensor cores. Three TF32 products give float32 inputs their full precision."""
+    """A tile of matrix @ matrix.T on the tensor cores. Three TF32 products give float32 its full precision."""
     tile = tl.zeros((rows.shape[0], others.shape[0]), tl.float32)
     for first in range(0, WIDTH, DEPTH):
         columns = first + tl.arange(0, DEPTH)
-        own, offered = (
-            load_rows(left, rows, live, columns, WIDTH),
-            load_rows(right, others, others_live, columns, WIDTH),
-        )
+        own = load_rows(matrix, rows, live, columns, WIDTH)
+        offered = load_rows(matrix, others, others_live, columns, WIDTH)
         tile = tl.dot(own, tl.trans(offered), tile, input_precision="tf32x3")
     return tile

@@ -5,7 +5,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..pattern import Pattern
-from .launch import launch, load_rows, tile_width
+from .launch import launch, load_rows, own_rows, tile_width
 
 _PIECE = 128  # The most entries that one program sums.
 _PAIRS = 32
@@ -98,8 +98,7 @@ def _sddmm(
     COLUMNS: tl.constexpr,
     PAIRS: tl.constexpr,
 ) -> None:
-    entries = tl.program_id(0) * PAIRS + tl.arange(0, PAIRS)
-    live = entries < count
+    entries, live = own_rows(count, PAIRS)
     own, other = tl.load(rows + entries, live, 0), tl.load(indices + entries, live, 0)
     summed = tl.zeros((PAIRS, COLUMNS), tl.float32)
     for first in range(0, WIDTH, COLUMNS):

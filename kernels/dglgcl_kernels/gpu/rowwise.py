@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from .hashing import chance_bound, mix, mix32, random_bits
-from .launch import launch, load_rows, store_rows, tile_width
+from .launch import launch, load_columns, load_rows, own_rows, store_rows, tile_width
 
 _TILE = 2048
 
@@ -18,12 +18,6 @@ def over_rows(kernel: Any, x: Tensor, *arguments: Any, **constants: Any) -> None
     columns = tile_width(x.shape[1], 128)
     sizes = {"WIDTH": x.shape[1], "ROWS": _TILE // columns, "COLUMNS": columns}
     launch(kernel, (triton.cdiv(len(x), sizes["ROWS"]),), x, *arguments, len(x), **sizes, **constants)
-
-
-@triton.jit
-def own_rows(size: tl.tensor, ROWS: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
-    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    return rows, rows < size
 
 
 @triton.jit
@@ -51,7 +45,7 @@ def _relu_dropout(
     keys, shares = mix(seed, rows).to(tl.uint32), tl.load(bias_scales + rows, live, 0.0)
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
-        offsets = shares[:, None] * tl.load(bias + columns, columns < WIDTH, 0.0)[None, :]
+        offsets = shares[:, None] * load_columns(bias, columns, WIDTH)
         value = load_rows(x, rows, live, columns, WIDTH) + offsets
         dropped = (value <= 0) | (mix32(keys[:, None], columns[None, :]) < bound.to(tl.uint32))
         store_rows(x, rows, live, columns, WIDTH, tl.where(dropped, 0.0, value * scale))
@@ -85,7 +79,7 @@ def _relu_dropout_gradient(
         passed = tl.where(kept, load_rows(gradient, rows, live, columns, WIDTH) * scale, 0.0)
         store_rows(for_x, rows, live, columns, WIDTH, passed)
         add_to_band(for_bias, columns, passed * shares[:, None], WIDTH, BANDS)
-        along += tl.sum(passed * tl.load(bias + columns, columns < WIDTH, 0.0)[None, :], 1)
+        along += tl.sum(passed * load_columns(bias, columns, WIDTH), 1)
     tl.store(for_scales + rows, along, live)
 
 

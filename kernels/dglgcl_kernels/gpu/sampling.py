@@ -7,8 +7,7 @@ from torch import Tensor
 
 from ..memory import MAX_ENTRIES
 from .hashing import chance_bound, random_bits
-from .launch import launch
-from .rowwise import own_rows
+from .launch import launch, own_rows, row_spans
 
 _TILE = 1024
 _LONG_FROM = tl.constexpr(512)
@@ -54,7 +53,7 @@ def _pick_entries(
     row = tl.program_id(0)
     node, slot = tl.load(nodes + row), tl.load(slots + row)
     fanout = tl.load(slots + row + 1) - slot
-    start, stop = tl.load(indptr + node, node >= 0, 0), tl.load(indptr + node + 1, node >= 0, 0)
+    start, stop = row_spans(indptr, node, node >= 0)
     stop = tl.where((stop - start >= _LONG_FROM) == LONG, stop, start)
     if start == stop:
         return

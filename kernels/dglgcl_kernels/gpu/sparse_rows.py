@@ -5,7 +5,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ..pattern import Pattern
-from .launch import launch
+from .launch import launch, own_rows, row_spans
 
 _PAIRS, _VALUES = 16, 32
 
@@ -36,11 +36,10 @@ def _match_rows(
     VALUES: tl.constexpr,
 ) -> None:
     """For each pair, find the other row's values at its own row's columns. Then take the dot product, or mix."""
-    pairs = tl.program_id(0) * PAIRS + tl.arange(0, PAIRS)
-    live = pairs < count
+    pairs, live = own_rows(count, PAIRS)
     own, other = tl.load(rows + pairs, live, 0), tl.load(indices + pairs, live, 0)
-    start, stop = tl.load(starts + own, live, 0), tl.load(starts + own + 1, live, 0)
-    low, high = tl.load(starts + other, live, 0), tl.load(starts + other + 1, live, 0)
+    start, stop = row_spans(starts, own, live)
+    low, high = row_spans(starts, other, live)
     dots = tl.zeros((PAIRS,), tl.float32)
     for step in range(0, tl.max(stop - start), VALUES):
         at = start[:, None] + step + tl.arange(0, VALUES)[None, :]
@@ -83,11 +82,10 @@ def _scatter_rows(
     PAIRS: tl.constexpr,
     VALUES: tl.constexpr,
 ) -> None:
-    entries = tl.program_id(0) * PAIRS + tl.arange(0, PAIRS)
-    live = entries < count
+    entries, live = own_rows(count, PAIRS)
     lines = out + tl.load(rows + entries, live, 0).to(tl.int64) * width
     other, weight = tl.load(indices + entries, live, 0), tl.load(weights + entries, live, 0.0)
-    start, stop = tl.load(starts + other, live, 0), tl.load(starts + other + 1, live, 0)
+    start, stop = row_spans(starts, other, live)
     for step in range(0, tl.max(stop - start), VALUES):
         at = start[:, None] + step + tl.arange(0, VALUES)[None, :]
         held = at < stop[:, None]

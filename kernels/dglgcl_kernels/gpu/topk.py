@@ -57,7 +57,7 @@ def _search(
     for first in range(start, stop, ROWS):
         held = first + tl.arange(0, ROWS) < stop
         offered = tl.load(keys + first + tl.arange(0, ROWS), held, 0)
-        tile = inner_products(vectors, asking, live, vectors, offered, held, WIDTH, DEPTH)
+        tile = inner_products(vectors, asking, live, offered, held, WIDTH, DEPTH)
         if BIASED:
             tile += tl.load(bias + offered)[None, :]
         allowed = held[None, :] & (offered[None, :] != asking[:, None]) & (tile > float("-inf"))
