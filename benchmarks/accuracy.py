@@ -1,46 +1,61 @@
-"""SUBLIME's scores over several seeds, beside its baselines. Test scores are computed only with --test.
+"""A method's scores over several seeds, beside its baselines. Test scores are computed only with --test.
 
-Seed s also takes the data set's split s, where it has several or none. Validation labels look at the learned
-graph every `select_every` epochs, so one run gives both the selected epoch and the last.
+Seed s also takes the data set's split s, where it has several or none. With --select, validation labels look at the
+model every `select_every` epochs, so one run gives both the selected epoch and the last.
 """
 
+import argparse
+import dataclasses
 import statistics
 import time
 from collections import defaultdict
 from typing import Any
 
-import dglgcl
+from dglgcl import SUBLIME
 from dglgcl.cli.commands import parse_settings
 from dglgcl.data import Dataset
-from dglgcl.evaluation import Score, Task, probe_score
-from dglgcl.evaluation.baselines import training_free_embeddings
-from dglgcl.evaluation.suite import learned_graph_score, plain_graph_of, plain_graph_score, untrained_copy
+from dglgcl.data.dataset import random_split
+from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, probe_score, split_edges
+from dglgcl.evaluation.suite import Comparison, selection_score
+from dglgcl.methods import METHODS
+from dglgcl.methods.base import Method
 
 from .common import load, new_parser, report, with_random_edges
 
 
-def run_seed(model: dglgcl.SUBLIME, dataset: Dataset, select: bool) -> tuple[dict[str, Score], float]:
+def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) -> tuple[dict[str, Score], float]:
     """The scores, and the seconds of `fit` with its validations."""
     task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
     checks: list[Score] = []
 
-    def validate(current: dglgcl.SUBLIME) -> float:
-        checks.append(learned_graph_score(current, inputs, task))
+    def validate(current: Method[Any]) -> float:
+        checks.append(selection_score(current, inputs, task))
         return len(checks)  # The model stays the last epoch's; `checks` has the best one's score.
 
     started = time.perf_counter()
-    model.fit(dataset.graph, inputs.features, select=validate if select else None)
-    seconds = time.perf_counter() - started
-    untrained, plain = untrained_copy(model, dataset), plain_graph_of(model, inputs)
-    scores = {"GCN, selected epoch": max(checks, key=lambda score: score.valid)} if checks else {}
-    return scores | {
-        "GCN, last epoch": checks[-1] if checks else learned_graph_score(model, inputs, task),
-        "GCN, untrained learner": learned_graph_score(untrained, inputs, task),
-        "GCN, given or kNN graph": plain_graph_score(model, plain, inputs, task),
-        "probe, last epoch": probe_score(model.embed(dataset.graph, inputs.features), task),
-        "probe, untrained encoder": probe_score(untrained.embed(dataset.graph, inputs.features), task),
-        "probe, training-free": probe_score(training_free_embeddings(plain, inputs.features), task),
-    }, seconds
+    comparison = Comparison(model.fitted_copy(inputs, validate if args.select else None), inputs)
+    seconds, scores = time.perf_counter() - started, {}
+    if checks:
+        scores[f"{'GCN' if isinstance(model, SUBLIME) else 'probe'}, selected epoch"] = max(
+            checks, key=lambda s: s.valid
+        )
+    scores |= {f"GCN, {subject}": score for subject, score in comparison.graph_scores(task).items()}
+    scores |= {f"probe, {subject}": probe_score(make(), task) for subject, make in comparison.embeddings().items()}
+    if args.supervised:
+        scores["supervised GCN"] = gcn_score(comparison.plain, inputs.features, task, Classifier(), model.settings.seed)
+    return scores, seconds
+
+
+def edge_scores(model: Method[Any], dataset: Dataset) -> tuple[dict[str, Score], float]:
+    edges, started = split_edges(dataset.graph, model.settings.seed), time.perf_counter()
+    inputs = model.inputs(edges.graph, dataset.features)
+    comparison = Comparison(model.fitted_copy(inputs), inputs)
+    seconds, scores = time.perf_counter() - started, {}
+    for subject, make in comparison.embeddings().items():
+        vectors = make()
+        for name, valid in link_scores(vectors, edges.valid).items():
+            scores[f"link {name}, {subject}"] = Score(valid, lambda z=vectors, n=name: link_scores(z, edges.test)[n])  # type: ignore[misc]
+    return scores, seconds
 
 
 def summary(values: list[float]) -> str:
@@ -49,18 +64,26 @@ def summary(values: list[float]) -> str:
 
 def main() -> None:
     parser = new_parser(__doc__)
+    parser.add_argument("--method", choices=METHODS, default="sublime")
     parser.add_argument("--preset")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--split", type=int, help="one split for all seeds; the Planetoid and OGB sets have only 0")
+    parser.add_argument("--random-splits", action="store_true", help="10/10/80 splits instead of the data set's own")
     parser.add_argument("--select", action="store_true", help="also score the epoch that validation labels pick")
+    parser.add_argument("--supervised", action="store_true", help="also score a GCN that trains on the labels")
+    parser.add_argument("--links", action="store_true", help="score link prediction instead of classes")
     parser.add_argument("--random-edges", type=float, default=0, help="add this many random edges for each real one")
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
     args = parser.parse_args()
     by_subject, seconds = defaultdict(list), []
     for seed in range(args.seeds):
-        dataset = load(args.data, args.root, seed if args.split is None else args.split)
-        model = dglgcl.SUBLIME(preset=args.preset, **parse_settings(args.set, seed=seed))
-        scores, taken = run_seed(model, with_random_edges(dataset, args.random_edges, seed), args.select)
+        split = seed if args.split is None else args.split
+        dataset = load(args.data, args.root, 0 if args.random_splits or args.links else split)
+        if args.random_splits and dataset.labels is not None:
+            dataset = dataclasses.replace(dataset, split=random_split(dataset.labels, split))
+        dataset = with_random_edges(dataset, args.random_edges, seed)
+        model = METHODS[args.method](preset=args.preset, **parse_settings(args.set, seed=seed))
+        scores, taken = edge_scores(model, dataset) if args.links else node_scores(model, dataset, args)
         seconds.append(taken)
         for subject, score in scores.items():
             by_subject[subject].append({"valid": score.valid} | ({"test": score.test()} if args.test else {}))
@@ -68,8 +91,8 @@ def main() -> None:
         {"score": subject} | {part: summary([run[part] for run in runs]) for part in runs[0]}
         for subject, runs in by_subject.items()
     ]
-    title = f"{dataset.name}: {dataset.metric}, {args.seeds} seeds, {statistics.mean(seconds):.0f} s a fit"
-    report(title, rows, args.json)
+    title = f"{model.title} on {dataset.name}: {args.seeds} seeds, {statistics.mean(seconds):.0f} s a fit"
+    report(title + ("" if args.links else f", {dataset.metric}"), rows, args.json)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,12 @@ def with_random_edges(dataset: Dataset, share: float, seed: int) -> Dataset:
 def report(title: str, rows: list[dict[str, Any]], path: Path | None) -> None:
     table = Table(*rows[0], title=title, box=box.MARKDOWN)
     for row in rows:
-        table.add_row(*(f"{value:,.2f}" if isinstance(value, float) else str(value) for value in row.values()))
+        table.add_row(
+            *(
+                f"{value:,.{2 + (abs(value) < 1)}f}" if isinstance(value, float) else str(value)
+                for value in row.values()
+            )
+        )
     Console(markup=False, width=160).print(table)
     if path:
         machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": torch.get_num_threads()}

@@ -28,8 +28,8 @@ from dglgcl.training import Batch, Schedule, take_step
 from dglgcl_kernels import contrastive_loss, sddmm, spmm
 
 from .common import report
-from .pyg import PygSublime
-from .throughput import ALGORITHM, SIZES
+from .pyg_sublime import PygSublime
+from .throughput import CASES
 
 SHAPES = {"arxiv": (169_343, 1_166_243, 128), "products": (2_449_029, 61_859_140, 100)}
 _LAST_START = 360
@@ -105,7 +105,7 @@ def loss_and_search(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
 
 
 def full_graph_step(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
-    settings: dict[str, Any] = SIZES | ALGORITHM
+    settings: dict[str, Any] = CASES["sublime"].sizes | CASES["sublime"].algorithm
     model = dglgcl.SUBLIME(device=x.device, full_graph=True, epochs=8, **settings).fit(graph, x)
     yield row(f"{name}: full-graph step", 1000 * statistics.median(model.history_.epoch_seconds[1:]))
 
@@ -123,8 +123,8 @@ def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]
     peer = PygSublime(objective)
     samples = [peer.samples(seeds, Draws(0, "step", step)) for step, seeds in enumerate(batches)]
     theirs = milliseconds(lambda: [peer.step(*pair) for pair in samples], x.device, 1) / len(batches)
-    steps = [(Batch(seeds, full_graph=False), 0, step) for step, seeds in enumerate(batches)]
-    ours = milliseconds(lambda: [take_step(objective, optimizers, *step) for step in steps], x.device, 1) / len(steps)
+    steps = [Batch(seeds, full_graph=False, step=step) for step, seeds in enumerate(batches)]
+    ours = milliseconds(lambda: [take_step(objective, optimizers, step, 0) for step in steps], x.device, 1) / len(steps)
     yield row(f"{name}: sampled step", ours, "PyTorch Geometric", theirs, "only ours includes the sampling")
 
 

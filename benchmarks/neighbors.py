@@ -14,7 +14,7 @@ from torch import Tensor
 import dglgcl
 from dglgcl.cli.commands import parse_settings
 from dglgcl.evaluation import Task, probe_score
-from dglgcl.evaluation.suite import learned_graph_score, untrained_copy
+from dglgcl.evaluation.learned_graph import learned_graph_score
 from dglgcl.knn.space import Space
 from dglgcl.methods.sublime.metric_structure import MetricStructure
 from dglgcl.randomness import Draws
@@ -55,7 +55,8 @@ def main() -> None:
     for mode in ("batch", "candidates", "exact"):
         model = dglgcl.SUBLIME(**parse_settings(args.set), neighbors=mode)
         rows.append({"neighbors": mode, **fit_and_measure(model, dataset.graph, dataset.features), **scores(model)})
-    rows.append(dict.fromkeys(rows[0], "") | {"neighbors": "untrained", **scores(untrained_copy(model, dataset))})
+    untrained = model.fitted_copy(model.inputs(dataset.graph, dataset.features), epochs=0)
+    rows.append(dict.fromkeys(rows[0], "") | {"neighbors": "untrained", **scores(untrained)})
     report(f"{dataset.name}: {'test' if args.test else 'validation'} {dataset.metric}", rows, args.json)
 
 

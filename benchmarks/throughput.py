@@ -1,4 +1,4 @@
-"""Nodes per second and peak memory of SUBLIME refinement on the CPU, against plain DGL on the same algorithm and sizes.
+"""Nodes per second and peak memory on the CPU, against plain DGL and PyTorch Geometric on the same algorithm and sizes.
 
 Each measurement has a process of its own. Its first epoch warms up, and the median of the others counts.
 """
@@ -9,17 +9,28 @@ import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import dglgcl
 from dglgcl.cli.commands import parse_settings
-from dglgcl.methods.base import Inputs
-from dglgcl.methods.sublime.settings import resolve
+from dglgcl.methods import METHODS
+from dglgcl.training import Schedule
 
 from .common import load, new_parser, report
-from .plain_dgl import PlainSublime
+from .peers import Peer
+from .plain_ftgcl import PlainFtgcl, PygFtgcl
+from .plain_sail import PlainSail, PygSail
+from .plain_sublime import PlainSublime
 
-SIZES = {
+
+class Case(NamedTuple):
+    peers: dict[str, Any]
+    sizes: dict[str, Any]
+    """What --set may change."""
+    algorithm: dict[str, Any]
+    """What makes ours the peers' algorithm."""
+
+
+_SUBLIME_SIZES = {
     "k": 10,
     "hidden_dim": 256,
     "out_dim": 64,
@@ -32,49 +43,70 @@ SIZES = {
     "reweighting": 0.6,
     "feature_weight": 0.2,
 }
-ALGORITHM = {"learner": "mlp", "activation": "relu", "neighbors": "batch", "tau": 1, "num_layers": 2}
+CASES = {
+    "sublime": Case(
+        {"plain DGL": PlainSublime},
+        _SUBLIME_SIZES,
+        {"learner": "mlp", "activation": "relu", "neighbors": "batch", "tau": 1, "num_layers": 2},
+    ),
+    "ftgcl": Case(
+        {"plain DGL": PlainFtgcl, "PyTorch Geometric": PygFtgcl},
+        {"out_dim": 512, "proj_dim": 128, "fanouts": (10, 10), "activation": "elu"},
+        {"encoder": "gat", "num_layers": 2, "self_weight": 0},
+    ),
+    "sail": Case(
+        {"plain DGL": PlainSail, "PyTorch Geometric": PygSail},
+        {"out_dim": 512, "set_size": 10},
+        {"warmup_steps": 0, "refresh_steps": None, "fading": 1, "negatives": 1, "dropout": 0},
+    ),
+}
 
 
-def measure(implementation: str, data: str, root: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    dataset, model = load(data, root), dglgcl.SUBLIME(device="cpu", **settings)
-    inputs = Inputs.checked(dataset.graph, dataset.features)
-    size = len(inputs.features)
-    if implementation == "dglgcl":
-        del inputs
+def new_peer(kind: Any, model: Any, dataset: Any) -> Peer:
+    """It gets the settings that `model` resolves, and what our preparation gives."""
+    inputs = model.inputs(dataset.graph, dataset.features)
+    untrained = model.fitted_copy(inputs, epochs=0)
+    if kind is PlainSublime:
+        return kind(dataset.graph, inputs.features.to_dense(), untrained.settings_)
+    return kind(untrained._objective(inputs, Schedule.of(untrained.settings_, len(inputs.features))))
+
+
+def measure(method: str, code: str, data: str, root: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    dataset, model = load(data, root), METHODS[method](device="cpu", **settings)
+    if code == "dglgcl":
         history = model.fit(dataset.graph, dataset.features).history_
         seconds, loss = history.epoch_seconds, history.losses[-1]
     else:
-        plain = PlainSublime(dataset.graph, inputs.features.to_dense(), resolve(model.settings, inputs))
-        del inputs
-        epochs = [plain.epoch() for _ in range(settings["epochs"])]
+        peer = new_peer(CASES[method].peers[code], model, dataset)
+        epochs = [peer.epoch() for _ in range(settings["epochs"])]
         seconds, loss = [time for time, _ in epochs], epochs[-1][1]
     epoch = statistics.median(seconds[1:])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
-    return {"seconds per epoch": epoch, "nodes per second": round(size / epoch), "peak GiB": peak, "last loss": loss}
+    rate = round(dataset.num_nodes / epoch)
+    return {"seconds per epoch": epoch, "nodes per second": rate, "peak GiB": peak, "last loss": loss}
 
 
 def main() -> None:
     parser = new_parser(__doc__)
+    parser.add_argument("--method", choices=CASES, default="sublime")
     parser.add_argument("--epochs", type=int, default=3, choices=range(1, 101), metavar="N", help="timed epochs")
     parser.add_argument("--batch-size", type=int, default=2000, help="of sampled training")
     parser.add_argument("--only", choices=["full-graph", "sampled"])
     args = parser.parse_args()
-    changes = parse_settings(args.set)
-    if unshared := changes.keys() - SIZES.keys():
-        parser.error(f"the baseline follows only {', '.join(SIZES)}, not {', '.join(unshared)}")
-    rows = []
+    changes, case, rows = parse_settings(args.set), CASES[args.method], []
+    if unshared := changes.keys() - case.sizes.keys():
+        parser.error(f"the baseline follows only {', '.join(case.sizes)}, not {', '.join(unshared)}")
     for training in [args.only] if args.only else ["full-graph", "sampled"]:
         batches = {"batch_size": args.batch_size} if training == "sampled" else {"full_graph": True}
-        settings = SIZES | changes | ALGORITHM | batches | {"epochs": args.epochs + 1}
-        figures = {}
-        for implementation in ("plain DGL", "dglgcl"):
+        settings, figures = case.sizes | changes | case.algorithm | batches | {"epochs": args.epochs + 1}, {}
+        # PyTorch Geometric's sampler needs compiled extras that PyPI does not have.
+        for code in [*(["plain DGL"] if training == "sampled" else case.peers), "dglgcl"]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                figures[implementation] = process.submit(
-                    measure, implementation, args.data, args.root, settings
-                ).result()
-            speedup = figures["plain DGL"]["seconds per epoch"] / figures[implementation]["seconds per epoch"]
-            rows.append({"training": training, "code": implementation, **figures[implementation], "speed-up": speedup})
-    report(f"SUBLIME on {load(args.data, args.root).name}", rows, args.json)
+                figures[code] = process.submit(measure, args.method, code, args.data, args.root, settings).result()
+        for code, row in figures.items():
+            speedup = figures["plain DGL"]["seconds per epoch"] / row["seconds per epoch"]
+            rows.append({"training": training, "code": code, **row, "speed-up": speedup})
+    report(f"{METHODS[args.method].title} on {load(args.data, args.root).name}", rows, args.json)
 
 
 if __name__ == "__main__":

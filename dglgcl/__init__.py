@@ -8,22 +8,40 @@ from ._dgl_compat import mask_unusable_graphbolt
 if TYPE_CHECKING:
     from .data import load_dataset
     from .errors import InputError
-    from .evaluation import evaluate
+    from .evaluation import evaluate, evaluate_links
     from .knn import knn_graph
     from .methods import load
+    from .methods.ftgcl import FTGCL
+    from .methods.sail import SAIL
     from .methods.sublime import SUBLIME
+    from .structure import topology_vectors
 
 __version__ = "0.1.0"
-__all__ = ["SUBLIME", "InputError", "evaluate", "knn_graph", "load", "load_dataset"]
+__all__ = [
+    "FTGCL",
+    "SAIL",
+    "SUBLIME",
+    "InputError",
+    "evaluate",
+    "evaluate_links",
+    "knn_graph",
+    "load",
+    "load_dataset",
+    "topology_vectors",
+]
 
 # Imported on first use, so that `dglgcl --help` does not wait for torch.
 _HOMES = {
+    "FTGCL": "methods.ftgcl",
+    "SAIL": "methods.sail",
     "SUBLIME": "methods.sublime",
     "InputError": "errors",
     "evaluate": "evaluation",
+    "evaluate_links": "evaluation",
     "knn_graph": "knn",
     "load": "methods",
     "load_dataset": "data",
+    "topology_vectors": "structure",
 }
 
 mask_unusable_graphbolt()

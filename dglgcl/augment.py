@@ -24,6 +24,17 @@ def mask_features(features: Matrix, nodes: Tensor | None, rate: float, draws: Dr
     return rows.masked(is_kept.index_select(0, rows.pattern.indices)), None
 
 
+def drop_features(features: Matrix, rate: float, draws: Draws) -> Matrix:
+    """Dropout on single values."""
+    if isinstance(features, SparseMatrix):
+        return drop_edges(features, rate, draws)
+    if rate == 0:
+        return features
+    return (features / (1 - rate)).mul_(
+        keep_mask(features.numel(), rate, draws.seed(), features.device).view_as(features)
+    )
+
+
 def drop_edges(graph: SparseMatrix, rate: float, draws: Draws) -> SparseMatrix:
     """Dropout on the weights: each direction on its own, the rest scaled by 1 / (1 - rate)."""
     if rate == 0:

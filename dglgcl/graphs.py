@@ -56,6 +56,8 @@ def _check_graph(graph: dgl.DGLGraph) -> None:
         raise InputError(f"graph must be a DGLGraph, not {type(graph).__name__}")
     if not graph.is_homogeneous:
         raise InputError("graph must have one node type and one edge type; see dgl.to_homogeneous")
+    if not graph.num_nodes():
+        raise InputError("the graph has no nodes")
 
 
 def _edges(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
@@ -91,9 +93,24 @@ def mean_one(matrix: SparseMatrix) -> SparseMatrix:
     return matrix.with_values((matrix.values / matrix.values.mean(dtype=torch.float64)).float())
 
 
+def with_loops(adjacency: SparseMatrix) -> SparseMatrix:
+    return mean_one(adjacency) + SparseMatrix.identity(len(adjacency), adjacency.device)
+
+
 def gcn_operator(adjacency: SparseMatrix) -> SparseMatrix:
-    """Self-loops added, then normalised."""
-    return normalized(mean_one(adjacency) + SparseMatrix.identity(len(adjacency), adjacency.device))
+    return normalized(with_loops(adjacency))
+
+
+def mean_operator(matrix: SparseMatrix) -> SparseMatrix:
+    """D^-1 A. A row of zeros stays zero."""
+    return matrix * (1 / matrix.row_sums().clamp(min=1e-30)).index_select(0, matrix.pattern.rows)
+
+
+def with_self_weight(operator: SparseMatrix, share: float) -> SparseMatrix:
+    """(1 - share) P + share I, for a P that has every loop. A node of high degree then keeps its own features."""
+    return operator.with_values(
+        (1 - share) * operator.values + share * (operator.pattern.rows == operator.pattern.indices)
+    )
 
 
 def symmetric_shares(ids: Tensor) -> SparseMatrix:

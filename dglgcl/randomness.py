@@ -19,6 +19,12 @@ class Draws:
         """A fresh seed for a kernel."""
         return int(self._generator.integers(2**63))
 
+    def between(self, least: int, most: int) -> int:
+        return int(self._generator.integers(least, most, endpoint=True))
+
+    def integers(self, bound: int, *shape: int) -> Tensor:
+        return torch.from_numpy(self._generator.integers(bound, size=shape))
+
     def permutation(self, size: int) -> Tensor:
         return torch.from_numpy(self._generator.permutation(size))
 

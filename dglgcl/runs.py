@@ -15,10 +15,11 @@ from .data.source import Source
 from .errors import InputError
 from .features import to_scipy
 from .files import atomically, drafting
+from .methods.base import Method
 from .methods.sublime import SUBLIME
 from .storage import FORMAT_VERSION, MODEL_FILE
 
-_EMBEDDINGS, _SETTINGS, _METRICS = "embeddings.npy", "settings.json", "metrics.json"
+_EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
@@ -40,7 +41,7 @@ class Run:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {self.folder}: {nearest} is not a writable folder")
 
-    def save(self, model: SUBLIME, source: Source, dataset: Dataset, metrics: dict[str, Any]) -> None:
+    def save(self, model: Method[Any], source: Source, dataset: Dataset, metrics: dict[str, Any]) -> None:
         """An earlier run's files are replaced only when all the new ones are written. Other files stay."""
         settings = {
             "format_version": FORMAT_VERSION,
@@ -52,12 +53,22 @@ class Run:
         with drafting(self.folder) as draft:
             model.save(draft / MODEL_FILE)
             size = len(model.embed(dataset.graph, dataset.features, out=draft / _EMBEDDINGS))
-            (draft / "nodes.csv").write_text("id\n" + "".join(f"{node}\n" for node in range(size)))
-            sp.save_npz(draft / "graph.npz", to_scipy(model.network_.graph.matrix), compressed=False)
+            ids = range(size) if dataset.node_ids is None else dataset.node_ids.tolist()
+            (draft / "nodes.csv").write_text("id\n" + "".join(f"{node}\n" for node in ids))
+            if isinstance(model, SUBLIME):
+                sp.save_npz(draft / _GRAPH, to_scipy(model.network_.graph.matrix), compressed=False)
             _write_json(draft / _SETTINGS, settings)
             _write_json(draft / _METRICS, metrics)
+            if self._holds_a_learned_graph():  # It would pass for the new run's.
+                (self.folder / _GRAPH).unlink(missing_ok=True)
             for file in list(draft.iterdir()):
                 file.replace(self.folder / file.name)
+
+    def _holds_a_learned_graph(self) -> bool:
+        try:
+            return self._read_json(_SETTINGS)["method"] == SUBLIME.name
+        except (InputError, KeyError, TypeError):
+            return False
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:

@@ -13,14 +13,22 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0)]
 BatchSize = Annotated[int, Field(ge=2)]
 
 
 def _listed(value: Any) -> Any:
-    return value.strip("[]()").rstrip(",").split(",") if isinstance(value, str) else value
+    return [part.strip() for part in value.strip("[]()").rstrip(",").split(",")] if isinstance(value, str) else value
 
 
-Counts = Annotated[tuple[int, ...], BeforeValidator(_listed)]
+Listed = BeforeValidator(_listed)
+Counts = Annotated[tuple[int, ...], Listed]
+
+
+def check_fanouts(fanouts: tuple[int, ...] | None, hops: int, named: str) -> None:
+    if fanouts is not None and (len(fanouts) != hops or any(fanout < 1 and fanout != -1 for fanout in fanouts)):
+        raise ValueError(f"fanouts={fanouts} needs {hops} counts, or -1 for all: one for each of {named}")
+
 
 _S = TypeVar("_S", bound="Settings")
 
@@ -59,7 +67,7 @@ class TrainingSettings(Settings):
     """Seeds in a sampled step. By default graphs of up to 50,000 nodes train whole, and larger ones with 2,048."""
     full_graph: bool = False
     """Train on the whole graph, whatever its size."""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Seed = 0
     lr: Positive = 0.0003
     """Adam's learning rate."""
     select_every: Count | None = None

@@ -45,6 +45,7 @@ class Batch:
     nodes: Tensor
     """In random order."""
     full_graph: bool
+    step: int = 0
 
     @property
     def seeds(self) -> Tensor | None:
@@ -63,6 +64,9 @@ class Objective(nn.Module, ABC):
 
     def before_epoch(self, epoch: int, order: Tensor, draws: Draws) -> None:
         """Preparation, without gradient. The epoch will visit the nodes in `order`."""
+
+    def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
+        """Updates outside the optimiser, without gradient."""
 
     def after_epoch(self, epochs: int) -> None:
         """Updates outside the optimiser, without gradient. So many epochs are done."""
@@ -96,8 +100,7 @@ def train(
             with torch.no_grad():
                 objective.before_epoch(epoch, order, draws)
             for step, nodes in enumerate(order.tensor_split(schedule.steps_per_epoch), len(history.losses)):
-                batch = Batch(nodes, full_graph=schedule.batch_size is None)
-                unread.append(take_step(objective, optimizers, batch, seed, step))
+                unread.append(take_step(objective, optimizers, Batch(nodes, schedule.batch_size is None, step), seed))
                 if len(unread) == _STEPS_UNREAD or (step + 1) % schedule.steps_per_epoch == 0:
                     history.add_losses(unread)
                     unread = []
@@ -109,12 +112,12 @@ def train(
     return history
 
 
-def take_step(
-    objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int, step: int
-) -> Tensor:
+def take_step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int) -> Tensor:
     objective.zero_grad()
+    with torch.no_grad():
+        objective.before_step(batch.step, optimizers)
     with torch.enable_grad():
-        loss = objective.loss(batch, Draws(seed, "step", step))
+        loss = objective.loss(batch, Draws(seed, "step", batch.step))
         loss.backward()
     for optimizer in optimizers:
         optimizer.step()

@@ -4,6 +4,7 @@ import dgl
 import torch
 from hypothesis import strategies as st
 
+from dglgcl.training import Schedule
 from dglgcl_kernels import Pattern, SparseMatrix
 
 seeds = st.integers(0, 2**31)
@@ -50,6 +51,16 @@ def dense_loss(a, b, temperature, symmetric=True, positive_in_denominator=False)
     return (logs - logits.diagonal()).mean()
 
 
+def dense_attention(priors, by_row, by_column):
+    logits = torch.nn.functional.leaky_relu(by_row[:, None] + by_column, 0.2) + priors.clamp(min=1e-300).log()
+    return logits.softmax(1) * (priors > 0)
+
+
+def dense_channel_loss(a, b, temperature, positive_in_denominator=False):
+    both_ways = dense_loss(a.T, b.T, temperature, True, positive_in_denominator)
+    return both_ways if positive_in_denominator else 2 * both_ways
+
+
 def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
     """A graph, features and labels that agree with each other."""
     labels = torch.arange(size) % classes
@@ -57,6 +68,17 @@ def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
     chance = torch.where(labels[:, None] == labels, 6 * classes / size, 0.5 / size) / 2
     edges = random_mask(size, size, chance, seed).nonzero().T
     return dgl.graph(tuple(edges), num_nodes=size), features, labels
+
+
+def objective_of(model, graph, features):
+    """The untrained model, and its objective with every parameter moved off its special starting value."""
+    inputs = model.inputs(graph, features)
+    untrained = model.fitted_copy(inputs, epochs=0)
+    objective = untrained._objective(inputs, Schedule.of(model.settings, len(features)))
+    with torch.no_grad():
+        for seed, parameter in enumerate(objective.parameters()):
+            parameter += 0.1 * randn(*parameter.shape, seed=seed).to(parameter.device)
+    return untrained, objective
 
 
 def dense_graph(graph):

@@ -22,6 +22,9 @@ Labels = Annotated[Path | None, typer.Option(help="A .npy vector of classes, -1 
 SplitNumber = Annotated[int, typer.Option(min=0, help="Which of DATA's splits, or the seed of a random one.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
+Links = Annotated[
+    bool, typer.Option("--links", help="Also score link prediction. It trains once more, without the held-out edges.")
+]
 
 
 class Select(str, Enum):
@@ -44,7 +47,7 @@ def _options(
 
 @app.command()
 def train(
-    method: Annotated[str, typer.Argument(metavar="METHOD", help="sublime")],
+    method: Annotated[str, typer.Argument(metavar="METHOD", help="sublime, ftgcl or sail")],
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     root: Root = Path("data"),
@@ -61,6 +64,7 @@ def train(
     ] = None,
     select: Annotated[Select, typer.Option(help="Keep the last epoch, or let validation labels pick.")] = Select.last,
     no_eval: Annotated[bool, typer.Option("--no-eval", help="Save the results without scoring them.")] = False,
+    links: Links = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Train without labels, save the results, and score them if DATA has labels."""
@@ -68,7 +72,7 @@ def train(
 
     settings = commands.parse_settings(assignments or [], epochs=epochs, batch_size=batch_size, seed=seed)
     source = commands.Source(data, root, features, labels, split)
-    commands.train(method, preset, device, settings, source, out, select is Select.valid, not no_eval, overwrite)
+    commands.train(method, preset, device, settings, source, out, select is Select.valid, not no_eval, links, overwrite)
 
 
 @app.command()
@@ -95,12 +99,13 @@ def evaluate(
     root: Annotated[Path | None, typer.Option(help="Where the run's named data set is now.")] = None,
     labels: Labels = None,
     split: Annotated[int | None, typer.Option(min=0, help="Another split than the run's.")] = None,
+    links: Links = False,
     device: Device = "auto",
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
     from . import commands
 
-    commands.evaluate_run(run, device, root=root, labels=labels, split=split)
+    commands.evaluate_run(run, device, links, root=root, labels=labels, split=split)
 
 
 def main() -> None:

@@ -8,13 +8,14 @@ from typing import Any
 from ..data import Dataset
 from ..data.source import Source
 from ..errors import InputError
-from ..evaluation import Task, evaluate, validation_score
+from ..evaluation import Task, evaluate, evaluate_links, split_edges
+from ..evaluation.suite import selection_score
 from ..methods import load, method_named
-from ..methods.base import Inputs
-from ..methods.sublime import SUBLIME
+from ..methods.base import Method
+from ..methods.inputs import Inputs
 from ..progress import showing_progress
 from ..runs import Run
-from .tables import describe_data, describe_training, print_scores
+from .tables import describe_data, describe_training, print_link_scores, print_scores
 
 
 def parse_settings(assignments: list[str], **options: int | None) -> dict[str, Any]:
@@ -32,12 +33,18 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
     return settings
 
 
-def _score(run: Run, model: SUBLIME, dataset: Dataset, split: int) -> None:
+def _score(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
     started = time.perf_counter()
     with showing_progress():
-        scores = evaluate(model, dataset, run.embeddings((dataset.features.shape[0], model.settings_.out_dim)))
+        scores = evaluate(model, dataset, run.embeddings((dataset.num_nodes, model.settings_.out_dim)))
     run.add_metrics({"scores": scores, "split": split, "evaluation_seconds": time.perf_counter() - started})
     print_scores(dataset.name, scores)
+
+
+def _score_links(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
+    scores = evaluate_links(model, dataset, split=split, progress=True)
+    run.add_metrics({"links": scores, "links_split": split})
+    print_link_scores(scores)
 
 
 def train(
@@ -49,6 +56,7 @@ def train(
     out: Path,
     select_by_validation: bool,
     then_evaluate: bool,
+    links: bool,
     overwrite: bool,
 ) -> None:
     model, run = method_named(method)(preset=preset, device=device, **settings), Run(out)
@@ -57,11 +65,13 @@ def train(
         dataset = source.load()
         print(describe_data(dataset), flush=True)
         then_evaluate &= dataset.labels is not None
-        if select_by_validation or then_evaluate:
-            Task(dataset)  # Unusable labels are refused before training.
-        started = time.perf_counter()
-        select = (lambda current: validation_score(current, dataset)) if select_by_validation else None
-        model.fit(dataset.graph, dataset.features, select=select)
+        # What would stop the scoring is refused before training.
+        task = Task(dataset) if select_by_validation or then_evaluate else None
+        if links:
+            split_edges(dataset.graph, source.split)
+        started, inputs = time.perf_counter(), model.inputs(dataset.graph, dataset.features)
+        select = (lambda now: selection_score(now, inputs, task).valid) if task and select_by_validation else None
+        model = model.fitted_copy(inputs, select)
         seconds = time.perf_counter() - started
         metrics = {
             "data": dataset.name,
@@ -76,6 +86,8 @@ def train(
     print(f"{describe_training(model, seconds)}\nSaved to {out}", flush=True)
     if then_evaluate:
         _score(run, model, dataset, source.split)
+    if links:
+        _score_links(run, model, dataset, source.split)
 
 
 def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) -> None:
@@ -91,7 +103,7 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
     print(f"Saved {rows:,} x {width} embeddings to {out}")
 
 
-def evaluate_run(folder: Path, device: str, **changes: Any) -> None:
+def evaluate_run(folder: Path, device: str, links: bool, **changes: Any) -> None:
     run, model = Run(folder), load(folder, device=device)
     trained_on = run.source()
     source = dataclasses.replace(trained_on, **{name: value for name, value in changes.items() if value is not None})
@@ -104,4 +116,7 @@ def evaluate_run(folder: Path, device: str, **changes: Any) -> None:
         dataset = source.load()
     if not model.was_fitted_on(Inputs.checked(dataset.graph, dataset.features)):
         raise InputError(f"the graph or features of {dataset.name} have changed since {folder} was trained")
-    _score(run, model, dataset, source.split)
+    if dataset.labels is not None or not links:
+        _score(run, model, dataset, source.split)
+    if links:
+        _score_links(run, model, dataset, source.split)

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import InputError
-from ..files import atomically
+from ..files import drafting
 from ..progress import showing_progress, task
-from . import npz, ogb, planetoid, tabular
+from . import airports, geom_gcn, npz, ogb, planetoid, tabular
 from .cache import cached
 from .dataset import Arrays, Dataset, assemble
 from .download import download_file, download_files, download_zipped_folder
@@ -25,15 +25,22 @@ NPZ_URLS = {
     "cs": f"{_GNN_BENCHMARK}/ms_academic_cs.npz",
     "physics": f"{_GNN_BENCHMARK}/ms_academic_phy.npz",
     "minesweeper": f"{_HETEROPHILOUS}/minesweeper.npz",
+    "chameleon-filtered": f"{_HETEROPHILOUS}/chameleon_filtered.npz",
 }
+GEOM_GCN_URL = "https://github.com/bingzhewei/geom-gcn/raw/master"  # The copy with the corrected Cornell.
+AIRPORTS_URL = "https://github.com/leoribeiro/struc2vec/raw/master/graph"
+_GEOM_GCN = {"texas": "texas", "cornell": "cornell", "actor": "film"}
+_AIRPORTS = ("usa-airports", "brazil-airports")
 _PLANETOID = ("cora", "citeseer", "pubmed")
 _ALIASES = {
     "amazon-photo": "photo",
     "amazon-computers": "computers",
     "coauthor-cs": "cs",
     "coauthor-physics": "physics",
+    "film": "actor",
+    "chameleon_filtered": "chameleon-filtered",
 }
-NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *tabular.SPLIT_SIZES)
+NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *_GEOM_GCN, *_AIRPORTS, *tabular.SPLIT_SIZES)
 
 
 def known_name(data: str | PathLike[str]) -> str | None:
@@ -48,6 +55,11 @@ def _download(name: str, path: Path) -> None:
         return download_zipped_folder(about["url"], about["download_name"], path)
     if name in NPZ_URLS:
         download_file(NPZ_URLS[name], path)
+    elif name in _GEOM_GCN:
+        download_files(f"{GEOM_GCN_URL}/new_data/{path.name}", [geom_gcn.EDGES, geom_gcn.NODES], path)
+        download_files(f"{GEOM_GCN_URL}/splits", [f"{path.name}_split_0.6_0.2_{n}.npz" for n in range(10)], path)
+    elif name in _AIRPORTS:
+        download_files(AIRPORTS_URL, [path.name, airports.labels_file(path).name], path.parent)
     else:
         download_files(PLANETOID_URL, [f"ind.{name}.{part}" for part in planetoid.PARTS], path)
     try:
@@ -56,16 +68,25 @@ def _download(name: str, path: Path) -> None:
         raise InputError(f"the download of {name} is damaged, and was not kept: {error}") from error
 
 
+def _place(name: str) -> str:
+    """Under the root."""
+    if name in NPZ_URLS:
+        return NPZ_URLS[name].rpartition("/")[2]
+    return f"airports/{name}.edgelist" if name in _AIRPORTS else _GEOM_GCN.get(name, name.replace("-", "_"))
+
+
 def _fetched(name: str, root: Path) -> Path:
-    path = root / (NPZ_URLS[name].rpartition("/")[2] if name in NPZ_URLS else name.replace("-", "_"))
+    path = root / _place(name)
     if path.exists():
         return path
-    root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / f".{path.name}.lock"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
         if path.exists():  # Another run downloaded it meanwhile.
             return path
-        with atomically(path) as draft:
-            _download(name, draft)
+        with drafting(path.parent) as drafts:
+            _download(name, drafts / path.name)
+            for part in sorted(drafts.iterdir(), key=lambda part: part.name == path.name):  # `path` says it is whole.
+                part.replace(path.with_name(part.name))
     return path
 
 
@@ -74,11 +95,13 @@ def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]]:
         raise InputError(f"{path} is neither an existing path nor one of {', '.join(NAMES)}")
     if path.is_file() and path.suffix.lower() == ".npz":
         return [path], npz.read
-    if files := planetoid.files(path):
-        return files, planetoid.read
-    if files := ogb.files(path):
-        return files, ogb.read
-    raise InputError(f"{path} is not an npz file, a folder of Planetoid's ind.* files or an OGB folder with raw/")
+    for reader in (planetoid, ogb, geom_gcn, airports):
+        if files := reader.files(path):
+            return files, reader.read
+    raise InputError(
+        f"{path} is not an npz file, an .edgelist file, or a folder of Planetoid's ind.* files, "
+        f"of OGB's raw/ or with Geom-GCN's {geom_gcn.EDGES}"
+    )
 
 
 def _parse(path: Path) -> Arrays:

@@ -36,6 +36,16 @@ class Dataset:
     ogb_name: str | None = None
     edge_rows: int = 0
     """How many edges the files list, before they are symmetrised and merged."""
+    node_ids: NDArray[Any] | None = None
+    """Each row's id in the files, where those are not 0, 1, 2 and so on."""
+
+    @property
+    def num_nodes(self) -> int:
+        if self.features is not None:
+            return np.shape(self.features)[0]
+        if self.graph is None:
+            raise InputError(f"{self.name} has neither a graph nor features")
+        return self.graph.num_nodes()
 
 
 def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None = None) -> Arrays:
@@ -60,6 +70,13 @@ def feature_arrays(features: Any) -> Arrays:
     rows.check_format(full_check=True)
     parts = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr, "shape": np.array(rows.shape)}
     return {f"features_{name}": array for name, array in parts.items()}
+
+
+def mask_ids(file: Any, name: str, size: int) -> list[Any]:
+    masks = np.atleast_2d(file[name])
+    if masks.shape[1:] != (size,) or not np.isin(masks, (0, 1)).all():
+        raise InputError(f"{name} must hold true or false for each of {size} nodes, in a row for each split")
+    return [np.flatnonzero(mask) for mask in masks]
 
 
 def split_arrays(*splits: tuple[Any, Any, Any]) -> Arrays:
@@ -114,4 +131,5 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         str(arrays.get("metric", "accuracy")),
         str(arrays["ogb_name"]) if "ogb_name" in arrays else None,
         int(arrays.get("edge_rows", 0)),
+        arrays.get("node_ids"),
     )

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from ..errors import InputError
 from ..ids import whole_numbers
-from .dataset import Arrays, feature_arrays, graph_arrays, split_arrays
+from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 
 
 def _sparse(file: Any, prefix: str) -> sp.csr_matrix:
@@ -30,19 +30,12 @@ def _labels(file: Any, name: str) -> Arrays:
     return {"labels": whole_numbers(file[name], name).numpy()} if name in file else {}
 
 
-def _masks(file: Any, name: str, size: int) -> list[Any]:
-    masks = np.atleast_2d(file[name])
-    if masks.shape[1:] != (size,) or not np.isin(masks, (0, 1)).all():
-        raise InputError(f"{name} must hold true or false for each of {size} nodes, in a row for each split")
-    return [np.flatnonzero(mask) for mask in masks]
-
-
 def _heterophilous(file: Any) -> Arrays:
     features = file["node_features"]
     arrays = graph_arrays(file["edges"].T, len(features)) | feature_arrays(features) | _labels(file, "node_labels")
     if "train_masks" not in file:
         return arrays
-    parts = (_masks(file, f"{part}_masks", len(features)) for part in ("train", "val", "test"))
+    parts = (mask_ids(file, f"{part}_masks", len(features)) for part in ("train", "val", "test"))
     binary = "labels" in arrays and arrays["labels"].max() == 1
     return arrays | split_arrays(*zip(*parts, strict=True)) | ({"metric": np.array("roc_auc")} if binary else {})
 

@@ -32,11 +32,9 @@ class Source:
         dataset = load_dataset(self.data, self.root, split=self.split)
         if self.features:
             dataset = dataclasses.replace(dataset, features=_array(self.features))
-        if dataset.features is None:
-            raise InputError(f"{dataset.name} has no node features; give them with --features")
         if not self.labels:
             return dataset
-        classes, shape = _array(self.labels).squeeze(), dataset.features.shape[:1]
+        classes, shape = _array(self.labels).squeeze(), (dataset.num_nodes,)
         if classes.dtype.kind not in "iub" or classes.shape != shape:
             raise InputError(f"{self.labels} must hold integers of shape {shape}, not {classes.dtype} {classes.shape}")
         labels = torch.from_numpy(classes.astype(np.int64))

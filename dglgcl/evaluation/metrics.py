@@ -26,9 +26,9 @@ class Score:
 def _checked_labels(dataset: Dataset) -> Tensor:
     if dataset.labels is None:
         raise InputError(f"{dataset.name} has no labels to evaluate with")
-    labels, size = whole_numbers(dataset.labels, f"the labels of {dataset.name}").squeeze(), dataset.features.shape[0]
+    labels, size = whole_numbers(dataset.labels, f"the labels of {dataset.name}").squeeze(), dataset.num_nodes
     if labels.shape != (size,):
-        raise InputError(f"{dataset.name} has labels of shape {tuple(labels.shape)} for {size} rows of features")
+        raise InputError(f"{dataset.name} has labels of shape {tuple(labels.shape)} for {size} nodes")
     return labels
 
 

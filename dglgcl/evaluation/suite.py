@@ -1,5 +1,8 @@
-"""All the scores of a fitted model."""
+"""All the scores of a model, beside its baselines."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from torch import Tensor
@@ -8,75 +11,113 @@ from dglgcl_kernels import SparseMatrix
 
 from ..data import Dataset
 from ..devices import explaining_memory
-from ..methods.base import Inputs
+from ..graphs import gcn_operator
+from ..methods.base import Method
+from ..methods.inputs import Inputs
 from ..methods.sublime import SUBLIME
-from ..methods.sublime.presets import CLASSIFIERS
 from ..progress import showing_progress
-from .baselines import plain_graph, training_free_embeddings
+from .baselines import training_free_embeddings
 from .clustering import clustering_scores
-from .gcn import Classifier, gcn_score
+from .learned_graph import learned_graph_score, plain_graph_of, plain_graph_score
+from .links import link_scores, split_edges
 from .metrics import Score, Task
 from .probe import probe_score
+from .smoothness import smoothness
 
 
-def _classifier(model: SUBLIME) -> Classifier:
-    return Classifier.checked(CLASSIFIERS.get(model.preset or "", {}))
+class Comparison:
+    """A fitted model, the same model untrained, and what needs no training, all on the same inputs."""
+
+    def __init__(self, model: Method[Any], inputs: Inputs) -> None:
+        self.model, self.inputs = model, inputs
+
+    @cached_property
+    def untrained(self) -> Any:
+        return self.model.fitted_copy(self.inputs, epochs=0)
+
+    @cached_property
+    def plain(self) -> SparseMatrix:
+        if isinstance(self.model, SUBLIME):
+            return plain_graph_of(self.model, self.inputs)
+        return gcn_operator(self.model._graph(self.inputs))
+
+    def embeddings(self, trained: Tensor | None = None) -> dict[str, Callable[[], Tensor]]:
+        """Functions, so that only one array need be held at a time."""
+        return {
+            "trained": lambda: self.model.encode(self.inputs) if trained is None else trained.to(self.model.device),
+            "untrained": lambda: self.untrained.encode(self.inputs),
+            "training_free": lambda: training_free_embeddings(self.plain, self.inputs.features),
+        }
+
+    def graph_scores(self, task: Task) -> dict[str, Score]:
+        """Empty unless the model learns a graph."""
+        model, inputs = self.model, self.inputs
+        if not isinstance(model, SUBLIME):
+            return {}
+        plain_name = "given_graph" if model.settings_.mode == "refinement" else "knn_graph"
+        return {
+            "trained": learned_graph_score(model, inputs, task),
+            "untrained": learned_graph_score(self.untrained, inputs, task),
+            plain_name: plain_graph_score(model, self.plain, inputs, task),
+        }
 
 
-def learned_graph_score(model: SUBLIME, inputs: Inputs, task: Task) -> Score:
-    return gcn_score(model.operator(inputs), inputs.features, task, _classifier(model), model.settings_.seed)
+def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
+    if isinstance(model, SUBLIME):
+        return learned_graph_score(model, inputs, task)
+    return probe_score(model.encode(inputs), task)
 
 
-def untrained_copy(model: SUBLIME, dataset: Dataset) -> SUBLIME:
-    settings = model.settings.model_dump() | {"epochs": 0}
-    return SUBLIME(preset=model.preset, device=model.device, **settings).fit(dataset.graph, dataset.features)
-
-
-def plain_graph_of(model: SUBLIME, inputs: Inputs) -> SparseMatrix:
-    s = model.settings_
-    return plain_graph(inputs.adjacency if s.mode == "refinement" else None, inputs.features, s.k, s.metric)
-
-
-def plain_graph_score(model: SUBLIME, plain: SparseMatrix, inputs: Inputs, task: Task) -> Score:
-    """A preset's classifier suits the learned graph, so validation may give the baseline the default one instead."""
-    classifiers = dict.fromkeys([_classifier(model), Classifier()])
-    scores = [gcn_score(plain, inputs.features, task, classifier, model.settings_.seed) for classifier in classifiers]
-    return max(scores, key=lambda score: score.valid)
-
-
-def validation_score(model: SUBLIME, dataset: Dataset) -> float:
-    """A GCN's validation score on the learned graph, for `fit(select=...)`. It reads no test label."""
-    return learned_graph_score(model, model.inputs(dataset.graph, dataset.features), Task(dataset)).valid
+def validation_score(model: Method[Any], dataset: Dataset) -> float:
+    """For `fit(select=...)`: a GCN's score on SUBLIME's graph, or else the probe's. It reads no test label."""
+    return selection_score(model, model.inputs(dataset.graph, dataset.features), Task(dataset)).valid
 
 
 def _both(score: Score) -> dict[str, float]:
     return {"valid": score.valid, "test": score.test()}
 
 
+@contextmanager
+def _evaluating(progress: bool) -> Iterator[None]:
+    with showing_progress(progress), explaining_memory(lambda: "evaluate with device='cpu'"):
+        yield
+
+
 def evaluate(
-    model: SUBLIME, dataset: Dataset, embeddings: Tensor | None = None, *, progress: bool = False
+    model: Method[Any], dataset: Dataset, embeddings: Tensor | None = None, *, progress: bool = False
 ) -> dict[str, Any]:
-    """Scores in percent, as {"metric": ..., "gcn" | "probe" | "clustering": {subject: {name: score}}}.
+    """{"metric": ..., "probe" | "clustering" | "gcn" | "smoothness": {subject: {name: score}}}.
 
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
+    Only SUBLIME has "gcn", and "smoothness" needs a graph.
     """
     model._check_fitted()
-    with showing_progress(progress), explaining_memory(lambda: "evaluate with device='cpu'"):
+    with _evaluating(progress):
         task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
-        untrained, plain = untrained_copy(model, dataset), plain_graph_of(model, inputs)
-        plain_name = "given_graph" if model.settings_.mode == "refinement" else "knn_graph"
-        graphs = {
-            "trained": _both(learned_graph_score(model, inputs, task)),
-            "untrained": _both(learned_graph_score(untrained, inputs, task)),
-            plain_name: _both(plain_graph_score(model, plain, inputs, task)),
-        }
-        makers = {
-            "trained": lambda: model.embed(dataset.graph, inputs.features) if embeddings is None else embeddings,
-            "untrained": lambda: untrained.embed(dataset.graph, inputs.features),
-            "training_free": lambda: training_free_embeddings(plain, inputs.features),
-        }
-        probes, clusters = {}, {}
-        for subject, make in makers.items():
-            vectors = make().to(model.device)
-            probes[subject], clusters[subject] = _both(probe_score(vectors, task)), clustering_scores(vectors, task)
-    return {"metric": task.metric, "gcn": graphs, "probe": probes, "clustering": clusters}
+        comparison = Comparison(model, inputs)
+        graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
+        scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
+        for subject, make in comparison.embeddings(embeddings).items():
+            vectors = make()
+            scores["probe"][subject] = _both(probe_score(vectors, task))
+            scores["clustering"][subject] = clustering_scores(vectors, task)
+            if inputs.adjacency is not None:
+                scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)
+            del vectors
+    return {"metric": task.metric} | {kind: rows for kind, rows in scores.items() if rows}
+
+
+def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, progress: bool = False) -> dict[str, Any]:
+    """{subject: {"valid" | "test": {"auc" | "ap": percent}}}, with the subjects of `evaluate`. It needs no labels.
+
+    Only the settings of `model` are used. A new model is fitted on the graph without the held-out edges, so they
+    reach no view, no feature and no baseline. `split` seeds which edges those are.
+    """
+    with _evaluating(progress):
+        edges = split_edges(dataset.graph, split)
+        inputs, scores = model.inputs(edges.graph, dataset.features), {}
+        for subject, make in Comparison(model.fitted_copy(inputs), inputs).embeddings().items():
+            vectors = make()
+            scores[subject] = {"valid": link_scores(vectors, edges.valid), "test": link_scores(vectors, edges.test)}
+            del vectors
+    return scores

@@ -1,24 +1,28 @@
 """The methods, by the names that the command line and saved models use."""
 
 from os import PathLike
+from typing import Any
 
 import torch
 
 from ..devices import resolve_device
 from ..errors import InputError
 from ..storage import read_model
+from .base import Method
+from .ftgcl import FTGCL
+from .sail import SAIL
 from .sublime import SUBLIME
 
-METHODS = {method.name: method for method in (SUBLIME,)}
+METHODS: dict[str, type[Method[Any]]] = {"sublime": SUBLIME, "ftgcl": FTGCL, "sail": SAIL}
 
 
-def method_named(name: str) -> type[SUBLIME]:
+def method_named(name: str) -> type[Method[Any]]:
     if name.lower() not in METHODS:
         raise InputError(f"unknown method {name!r}; this release has {', '.join(METHODS)}")
     return METHODS[name.lower()]
 
 
-def load(path: str | PathLike[str], *, device: str | torch.device = "auto") -> SUBLIME:
+def load(path: str | PathLike[str], *, device: str | torch.device = "auto") -> Any:
     """Open what `save` wrote, or the model in a run's folder. It may have been trained on any device."""
     target, (description, tensors) = resolve_device(device), read_model(path)
     try:

@@ -15,21 +15,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix, reusing_memory, take_rows
+from dglgcl_kernels import Sampler, SparseMatrix, reusing_memory, take_rows
 
-from ..devices import CPU, explaining_memory, place, resolve_device
-from ..encoders import GCN, Allocate
+from ..devices import CPU, explaining_memory, resolve_device
+from ..encoders import Allocate, Encoder
 from ..errors import InputError
-from ..features import check_features
+from ..features import fingerprint
 from ..files import atomically
-from ..graphs import to_adjacency
+from ..graphs import gcn_operator
 from ..ids import node_ids
 from ..knn.engines import recording_searches
 from ..progress import showing_progress
 from ..randomness import seeded_initialization
+from ..scaling import Scaler
 from ..settings import TrainingSettings
 from ..storage import write_model
 from ..training import History, Objective, Schedule, train
+from .inputs import Inputs
 
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
@@ -38,26 +40,21 @@ _M = TypeVar("_M", bound="Method[Any]")
 class Network(nn.Module):
     """The part of a method that is saved."""
 
-    encoder: GCN
+    encoder: Encoder
+    fitted_on: Tensor
+    """A digest of the training data."""
 
-
-@dataclasses.dataclass(frozen=True)
-class Inputs:
-    adjacency: SparseMatrix | None
-    features: Matrix
-
-    @staticmethod
-    def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
-        matrix = check_features(features)
-        if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
-            raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
-        return Inputs(None if graph is None else to_adjacency(graph, device), place(matrix, device))
+    def __init__(self, scaler: Scaler | None = None) -> None:
+        super().__init__()
+        self.scaler = scaler or Scaler("none", 0)
+        self.register_buffer("fitted_on", torch.zeros(32, dtype=torch.uint8))
 
 
 class Method(ABC, Generic[_S]):
     """Settings go to the constructor and data to `fit`. What `fit` learns ends in an underscore."""
 
     name: ClassVar[str]
+    title: ClassVar[str]
     settings_type: ClassVar[type[TrainingSettings]]
     resolved_type: ClassVar[type[TrainingSettings]]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]]
@@ -67,6 +64,8 @@ class Method(ABC, Generic[_S]):
     """With the defaults that depend on the data filled in."""
     network_: Network
     num_features_: int
+    structural_features_: bool
+    """Whether `fit` had no features, and computed them from the graph."""
     history_: History
     selected_epoch_: int | None
 
@@ -97,17 +96,38 @@ class Method(ABC, Generic[_S]):
     @abstractmethod
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective: ...
 
-    @abstractmethod
     def _finish(self, objective: Any) -> None:
         """Make the network ready for use, as training has it now. Training may go on afterwards."""
 
-    @abstractmethod
+    def _needs_objective(self, schedule: Schedule) -> bool:
+        """The untrained model is spared the preparation, unless `_finish` reads it."""
+        return schedule.epochs > 0
+
+    def _graph(self, inputs: Inputs) -> SparseMatrix:
+        if inputs.adjacency is None:
+            raise InputError(f"{self.title} needs a graph; SUBLIME or knn_graph can make one from the features")
+        return inputs.adjacency
+
+    def _given(self, inputs: Inputs) -> SparseMatrix | None:
+        """The graph that the model reads."""
+        return self._graph(inputs)
+
     def operator(self, inputs: Inputs) -> SparseMatrix:
         """The matrix that the encoder propagates with."""
+        return gcn_operator(self._graph(inputs))
 
-    @abstractmethod
     def _memory_advice(self) -> str:
         """Which settings to lower when the device runs out of memory."""
+        size = getattr(self, "settings_", self.settings).batch_size
+        step = f"lower batch_size from {size}, or fanouts" if size else "set batch_size to train sampled"
+        return f"{step}; or set device='cpu'"
+
+    def describe(self) -> str:
+        return self.title
+
+    def was_fitted_on(self, inputs: Inputs) -> bool:
+        self._check_fitted()
+        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on.cpu())
 
     def inputs(self, graph: dgl.DGLGraph | None, features: Any) -> Inputs:
         """Checked, and on the model's device."""
@@ -116,7 +136,7 @@ class Method(ABC, Generic[_S]):
     def fit(
         self: _M,
         graph: dgl.DGLGraph | None,
-        features: Any,
+        features: Any = None,
         *,
         select: Callable[[_M], float] | None = None,
         progress: bool = False,
@@ -126,20 +146,35 @@ class Method(ABC, Generic[_S]):
         The result is the last step's, unless `select` is given: it gets the model every `select_every`
         epochs, and the epoch with its highest score is kept.
         """
-        model = type(self)(preset=self.preset, device=self.device, **self.settings.model_dump())
-        with showing_progress(progress), reusing_memory(), explaining_memory(model._memory_advice):
-            with recording_searches() as searches:
-                model._fit(self.inputs(graph, features), select)
-            model.history_.searches = sorted(searches)
-        self.__dict__ = model.__dict__
+        with showing_progress(progress), explaining_memory(self._memory_advice):
+            self.__dict__ = self.fitted_copy(self.inputs(graph, features), select).__dict__
         return self
 
+    def fitted_copy(self: _M, inputs: Inputs, select: Callable[[_M], float] | None = None, **changes: Any) -> _M:
+        """A new model with these settings and some `changes` to them."""
+        model = type(self)(preset=self.preset, device=self.device, **self.settings.model_dump() | changes)
+        with reusing_memory(), explaining_memory(model._memory_advice), recording_searches() as searches:
+            model._fit(inputs, select)
+        model.history_.searches = sorted(searches)
+        return model
+
     def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None) -> None:
+        if len(inputs.features) < 2:
+            raise InputError(f"{self.title} needs at least 2 nodes, not {len(inputs.features)}")
         settings = self._resolve(inputs)
         schedule = Schedule.of(settings, len(inputs.features))
         self.settings_ = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
-        self.num_features_, self.selected_epoch_, self.history_ = inputs.features.shape[1], None, History()
+        self.num_features_, self.selected_epoch_, self.history_ = (
+            inputs.features.shape[1],
+            None,
+            History(device=str(self.device)),
+        )
+        self.structural_features_ = inputs.structural
         self._initialize()
+        self.network_.fitted_on = fingerprint(inputs.features, self._given(inputs))
+        self.network_.scaler.fit(inputs.features)
+        if not self._needs_objective(schedule):
+            return
         objective = self._objective(inputs, schedule)
         every = settings.select_every or math.ceil(schedule.epochs / 10)
         best_score, best_state = -math.inf, None
@@ -176,7 +211,7 @@ class Method(ABC, Generic[_S]):
     def embed(
         self,
         graph: dgl.DGLGraph | None,
-        features: Any,
+        features: Any = None,
         *,
         nodes: Any = None,
         out: str | PathLike[str] | None = None,
@@ -192,13 +227,20 @@ class Method(ABC, Generic[_S]):
         with showing_progress(progress), explaining_memory(lambda: advice):
             inputs = self.inputs(graph, features)
             if out is None:
-                return self._encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
+                return self.encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
             with atomically(Path(out)) as draft, draft.open("wb") as file:
                 on_disk = (lambda *shape: _on_disk(draft.parent, shape)) if self.device == CPU else None
-                np.save(file, self._encode(inputs, nodes, on_disk).cpu().numpy())
+                np.save(file, self.encode(inputs, nodes, on_disk).cpu().numpy())
             return torch.from_numpy(np.load(out, mmap_mode="c"))
 
-    def _encode(self, inputs: Inputs, nodes: Any, allocate: Allocate | None = None) -> Tensor:
+    @torch.no_grad()
+    def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
+        """`embed` for inputs that are checked already. The rows stay on the model's device."""
+        if inputs.structural != self.structural_features_:
+            given = "none are given" if inputs.structural else "so it takes none"
+            raise InputError(
+                f"this model was fitted {'with' if inputs.structural else 'without'} features, and {given}"
+            )
         if inputs.features.shape[1] != self.num_features_:
             raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
         seeds = rows = None
@@ -208,9 +250,9 @@ class Method(ABC, Generic[_S]):
                 for ids in node_ids(nodes, len(inputs.features), "nodes").unique(return_inverse=True)
             )
         operator, encoder = self.operator(inputs), self.network_.encoder
-        around = Sampler(len(operator), self.device).sample(operator, seeds, [-1] * len(encoder.layers), 0)
-        blocks = around.blocks(around.estimate(around.of_entries(operator.values)))
-        vectors = encoder.infer(blocks, take_rows(inputs.features, around.nodes), allocate)
+        around = Sampler(len(operator), self.device).sample(operator, seeds, [-1] * encoder.hops, 0)
+        x = self.network_.scaler(take_rows(inputs.features, around.nodes))
+        vectors = encoder.infer(around.blocks_of(operator), x, allocate)
         return vectors if rows is None else vectors[rows]
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -222,6 +264,7 @@ class Method(ABC, Generic[_S]):
             "settings": self.settings.model_dump(),
             "resolved_settings": self.settings_.model_dump(),
             "num_features": self.num_features_,
+            "structural_features": self.structural_features_,
             "selected_epoch": self.selected_epoch_,
             "history": dataclasses.asdict(self.history_),
         }
@@ -235,6 +278,7 @@ class Method(ABC, Generic[_S]):
         model.preset, model.num_features_ = description["preset"], description["num_features"]
         model.settings_ = cls.resolved_type.checked(description["resolved_settings"])
         model.selected_epoch_, model.history_ = description["selected_epoch"], History(**description["history"])
+        model.structural_features_ = description.get("structural_features", False)
         model._initialize()
         model.network_.load_state_dict(tensors)
         return model

@@ -1,15 +1,20 @@
 """Sparse, contrastive and search kernels for dglgcl: float32 tensors in, float32 tensors out."""
 
+from .attention import attention
+from .channels import channel_loss
 from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
 from .dense import linear
 from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
 from .memory import MAX_ENTRIES, new_floats, reusing_memory
+from .negatives import draw_strangers
 from .pattern import Pattern
-from .products import matmul, sddmm, spmm
+from .products import matmul, pair_scores, sddmm, spmm
+from .rectifiers import elu, prelu
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
 from .sampling import Neighborhood, Sampler, sample_entries
+from .subtrees import ego_members, subtree_labels, walk_members
 from .topk import TopK, kth_smallest
 
 __all__ = [
@@ -21,8 +26,13 @@ __all__ = [
     "Sampler",
     "SparseMatrix",
     "TopK",
+    "attention",
+    "channel_loss",
     "contrastive_loss",
     "count_blocks",
+    "draw_strangers",
+    "ego_members",
+    "elu",
     "gate_columns",
     "group_equal_rows",
     "inverse_sqrt",
@@ -31,6 +41,8 @@ __all__ = [
     "linear",
     "matmul",
     "new_floats",
+    "pair_scores",
+    "prelu",
     "relu_dropout_",
     "reusing_memory",
     "row_range",
@@ -39,7 +51,9 @@ __all__ = [
     "spmm",
     "spread_neighbors",
     "squared_norms",
+    "subtree_labels",
     "take_columns",
     "take_rows",
     "unit_rows",
+    "walk_members",
 ]

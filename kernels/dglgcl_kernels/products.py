@@ -56,6 +56,32 @@ def matmul(matrix: Matrix, dense: Tensor, bias: Tensor | None = None) -> Tensor:
     return spmm(matrix, dense) if bias is None else spmm(matrix, dense).add_(bias)
 
 
+class _PairScores(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pairs: Pattern, by_row: Tensor, by_column: Tensor) -> Tensor:
+        ctx.pairs = pairs
+        ctx.save_for_backward(by_row, by_column)
+        return _sddmm(pairs, by_row, by_column)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (by_row, by_column), weights = ctx.saved_tensors, SparseMatrix(ctx.pairs, gradient.contiguous())
+        _, for_rows, for_columns = ctx.needs_input_grad
+        return (
+            None,
+            _spmm(weights, by_column) if for_rows else None,
+            _spmm(weights.transpose(), by_row) if for_columns else None,
+        )
+
+
+def pair_scores(pairs: Pattern, by_row: Tensor, by_column: Tensor) -> Tensor:
+    """`sddmm` between two dense matrices: the dot product of by_row[i] and by_column[j] for each entry (i, j)."""
+    if (by_row.shape, len(by_column)) != ((pairs.num_rows, by_column.shape[1]), pairs.num_columns):
+        shapes = f"{tuple(by_row.shape)} and {tuple(by_column.shape)}"
+        raise ValueError(f"{pairs.num_rows} x {pairs.num_columns} pairs do not fit vectors of {shapes}")
+    return _PairScores.apply(pairs, by_row, by_column)
+
+
 def _row_dots(pairs: Pattern, layout: Pattern | None, values: Tensor) -> Tensor:
     if layout is None:
         return _sddmm(pairs, values, values)

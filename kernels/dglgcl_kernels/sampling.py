@@ -52,6 +52,10 @@ class Neighborhood:
         hops = zip(self.reached[:-1], self.reached[1:], self.ends, strict=True)
         return [matrix.corner(*sizes) for sizes in hops][::-1]
 
+    def blocks_of(self, graph: SparseMatrix) -> list[SparseMatrix]:
+        """The blocks that estimate the graph that was sampled."""
+        return self.blocks(self.estimate(self.of_entries(graph.values)))
+
 
 def _pick(graph: SparseMatrix, rows: Tensor, slots: Tensor, size: int, seed: int, drop: float) -> tuple[Tensor, Tensor]:
     positions, scales = rows.new_zeros(size), graph.values.new_zeros(size)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from benchmarks import accuracy, gpu, neighbors, throughput
-from benchmarks.plain_dgl import PlainSublime
-from benchmarks.pyg import PygSublime
+from benchmarks.plain_sublime import PlainSublime
+from benchmarks.pyg_sublime import PygSublime
 from dglgcl import SUBLIME
 from dglgcl.graphs import to_adjacency, to_dgl
 from dglgcl.randomness import Draws
@@ -19,7 +19,7 @@ from tests.support import close, communities
 def test_the_plain_baseline_is_the_same_algorithm(batches):
     graph, x, _ = communities()
     quiet = {"dropout": 0, "edge_drop": 0, "learner_mask": 0, "anchor_mask": 0}
-    settings = throughput.SIZES | throughput.ALGORITHM | quiet | batches
+    settings = throughput.CASES["sublime"].sizes | throughput.CASES["sublime"].algorithm | quiet | batches
     untrained, trained = (SUBLIME(device="cpu", **settings, epochs=epochs).fit(graph, x) for epochs in (0, 1))
     torch.manual_seed(0)
     plain, network = PlainSublime(to_dgl(to_adjacency(graph).pattern), x, untrained.settings_), untrained.network_

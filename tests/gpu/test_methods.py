@@ -71,7 +71,7 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
     objective, batch = ready(device, *data(), **settings)
     optimizers = objective.optimizers()
     with without_waiting():
-        loss = take_step(objective, optimizers, batch, 0, 0)
+        loss = take_step(objective, optimizers, batch, 0)
     with pytest.raises((AssertionError, RuntimeError)), without_waiting():
         loss.item()
 

@@ -1,18 +1,16 @@
 """The SUBLIME estimator."""
 
 import dgl
-import torch
-from torch import Tensor
 
 from dglgcl_kernels import SparseMatrix
 
 from ...encoders import GCN, ProjectionHead
 from ...errors import InputError
-from ...features import fingerprint
 from ...graphs import to_dgl
 from ...state import SparseState
 from ...training import Objective, Schedule
-from ..base import Inputs, Method, Network
+from ..base import Method, Network
+from ..inputs import Inputs
 from .anchor import Anchor
 from .free_structure import FreeStructure
 from .given_structure import GivenStructure
@@ -25,8 +23,7 @@ from .structure import Structure
 
 
 class SublimeNetwork(Network):
-    fitted_on: Tensor
-    """A digest of the data that `graph` was learned for."""
+    encoder: GCN
 
     def __init__(self, num_features: int, s: Resolved) -> None:
         super().__init__()
@@ -34,7 +31,6 @@ class SublimeNetwork(Network):
         self.head = ProjectionHead(s.out_dim, s.proj_dim)
         self.learner = new_learner(num_features, s)
         self.graph = SparseState(SparseMatrix.identity(1))
-        self.register_buffer("fitted_on", torch.zeros(32, dtype=torch.uint8))
 
 
 class SUBLIME(Method[SublimeSettings]):
@@ -43,7 +39,7 @@ class SUBLIME(Method[SublimeSettings]):
     `SUBLIME(preset=None, device="auto", **settings)`; the settings are the fields of `SublimeSettings`.
     """
 
-    name = "sublime"
+    name, title = "sublime", "SUBLIME"
     settings_type = SublimeSettings
     resolved_type = Resolved
     presets = PRESETS
@@ -81,25 +77,22 @@ class SUBLIME(Method[SublimeSettings]):
 
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         network, s, given = self.network_, self.settings_, self._given(inputs)
-        network.fitted_on = fingerprint(inputs.features, given)
         anchor = Anchor(SparseMatrix.identity(len(inputs.features), self.device) if given is None else given, s)
         return SublimeObjective(
             network.encoder, network.head, self._structure(inputs), anchor, inputs.features, s, schedule
         )
 
     def _memory_advice(self) -> str:
-        s = getattr(self, "settings_", self.settings)
-        step = (
-            f"lower batch_size from {s.batch_size}, or fanouts" if s.batch_size else "set batch_size to train sampled"
-        )
-        return f"{step}; or lower k and candidates, which size the table of pairs; or set device='cpu'"
+        return f"{super()._memory_advice()}; lower k and candidates make the table of pairs smaller"
+
+    def describe(self) -> str:
+        return f"SUBLIME {self.settings_.mode}, {self.settings_.learner} learner"
+
+    def _needs_objective(self, schedule: Schedule) -> bool:
+        return True
 
     def _finish(self, objective: SublimeObjective) -> None:
         self.network_.graph.set(objective.structure.final_graph())
-
-    def was_fitted_on(self, inputs: Inputs) -> bool:
-        self._check_fitted()
-        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on.cpu())
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         if self.was_fitted_on(inputs):

@@ -12,8 +12,8 @@ from ...errors import InputError
 from ...features import stored_values
 from ...knn.search import Metric, check_k
 from ...randomness import Draws
-from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings
-from ..base import Inputs
+from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
+from ..inputs import Inputs
 
 ALL_PAIRS_UP_TO = 10_000
 _DEFAULT_K = {"refinement": 10, "inference": 20}
@@ -83,10 +83,7 @@ class SublimeSettings(TrainingSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> "SublimeSettings":
-        if self.fanouts is not None and (
-            len(self.fanouts) != self.num_layers or any(fanout < 1 and fanout != -1 for fanout in self.fanouts)
-        ):
-            raise ValueError(f"fanouts={self.fanouts} needs a count, or -1, for each of num_layers={self.num_layers}")
+        check_fanouts(self.fanouts, self.num_layers, f"num_layers={self.num_layers}")
         if self.learner == "fgp" and self.neighbors == "batch":
             raise ValueError("learner='fgp' takes no top-k, so neighbors must be 'candidates' or 'exact', not 'batch'")
         if self.learner != "fgp" and self.metric != "cosine":
@@ -145,8 +142,6 @@ def _typical_size(values: Tensor) -> float:
 
 def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
     size, given = len(inputs.features), inputs.adjacency
-    if size < 2:
-        raise InputError(f"SUBLIME needs at least 2 nodes, not {size}")
     has_edges = given is not None and given.pattern.num_entries > 0
     mode = s.mode or ("refinement" if has_edges else "inference")
     k = min(_DEFAULT_K[mode], size - 1) if s.k is None else s.k

@@ -1,9 +1,12 @@
 """Kernel bodies for CPU tensors, in Numba. They write into outputs that the caller allocates."""
 
+from .attention import attention, attention_gradient
 from .contrast import contrast_blocks
 from .duplicates import hash_rows, spread_neighbors
 from .gating import gate, gate_gradient
+from .negatives import draw_strangers
 from .products import row_sums, sddmm, sparse_dots, sparse_mix, sparse_product, spmm
+from .rectifiers import rectify, rectify_gradient
 from .rowwise import keep_mask, relu_dropout, relu_dropout_gradient, take_columns, unit_rows, unit_rows_gradient
 from .sampling import pick_entries, relabel
 from .structure import counting_sort, entry_rows, row_entries, select, union

@@ -26,3 +26,9 @@ def mix32(key: np.uint32, position: int) -> np.uint32:
     z = np.uint32(np.uint32(z ^ (z >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     z = np.uint32(np.uint32(z ^ (z >> np.uint32(13))) * np.uint32(0xC2B2AE35))
     return np.uint32(z ^ (z >> np.uint32(16)))
+
+
+@helper
+def below(seed: int, position: int, bound: int) -> np.int64:
+    """A uniform whole number under `bound`, which is at most 2^31."""
+    return np.int64(((mix(seed, position) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))

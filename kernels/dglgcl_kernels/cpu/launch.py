@@ -71,3 +71,14 @@ def row_share(indptr: Array, part: int, parts: int) -> tuple[int, int]:
     """A range of rows holding an even share of rows plus entries, so that hubs do not idle a thread."""
     start, stop = even_share(indptr[-1] + len(indptr) - 1, part, parts)
     return _first_row_at(indptr, start), _first_row_at(indptr, stop)
+
+
+@helper
+def has_entry(indptr: Array, indices: Array, row: int, column: int) -> bool:
+    """A binary search in a sorted row, without branches to mispredict."""
+    low, length = np.int64(indptr[row]), np.int64(indptr[row + 1] - indptr[row])
+    while length > 1:
+        half = length >> 1
+        low += half if indices[np.uint64(low + half)] <= column else 0
+        length -= half
+    return length == 1 and indices[np.uint64(low)] == column

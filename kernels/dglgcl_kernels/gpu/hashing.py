@@ -31,3 +31,8 @@ def mix32(key: tl.tensor, position: tl.tensor) -> tl.tensor:
     z = (z ^ (z >> 16)) * 0x85EBCA6B
     z = (z ^ (z >> 13)) * 0xC2B2AE35
     return z ^ (z >> 16)
+
+
+@triton.jit
+def below(seed: tl.tensor, position: tl.tensor, bound: tl.tensor) -> tl.tensor:
+    return (((mix(seed, position) >> 32) * bound.to(tl.uint64)) >> 32).to(tl.int32)

@@ -17,7 +17,7 @@ from dglgcl.methods.sublime.objective import SublimeObjective
 from dglgcl.randomness import Draws
 from dglgcl_kernels import Neighborhood
 
-from .plain_dgl import plain_contrast
+from .plain_sublime import plain_contrast
 
 
 class Sample(NamedTuple):

@@ -4,7 +4,6 @@ It is the algorithm that dglgcl runs with learner="mlp", neighbors="batch" and t
 a batch-local top-k for each epoch, the given edges kept, and only the pairs in use scored with gradient.
 """
 
-import time
 from itertools import pairwise
 
 import dgl
@@ -15,11 +14,13 @@ from torch import Tensor, nn
 
 from dglgcl.methods.sublime.settings import Resolved
 
+from .peers import Peer
 
-class PlainSublime(nn.Module):
+
+class PlainSublime(Peer):
     def __init__(self, graph: dgl.DGLGraph, features: Tensor, settings: Resolved) -> None:
-        super().__init__()
-        self.s, self.features, width = settings, features, features.shape[1]
+        super().__init__(features, settings.batch_size)
+        self.s, width = settings, features.shape[1]
         s = settings
         first, second = nn.Linear(width, width), nn.Linear(width, width)
         for layer in (first, second):
@@ -76,7 +77,8 @@ class PlainSublime(nn.Module):
         b = self.project([table] * 2, [learned] * 2, self.features, self.s.learner_mask)
         return plain_contrast(a[order], b[order], self.s)
 
-    def sampled_loss(self, table: dgl.DGLGraph, seeds: Tensor) -> Tensor:
+    def sampled_loss(self, seeds: Tensor) -> Tensor:
+        table = self.table
         sampler = dgl.dataloading.NeighborSampler(list(self.s.fanouts[::-1]))
         nodes, _, blocks = sampler.sample(self.anchor, seeds)
         weights = [block.edata["w"] * _rescaling(self.anchor, block) for block in blocks]
@@ -93,26 +95,12 @@ class PlainSublime(nn.Module):
             weights.append(normalized * _rescaling(table, block))
         return plain_contrast(a, self.project(blocks, weights, x, self.s.learner_mask), self.s)
 
-    def _descend(self, loss: Tensor) -> float:
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.optimizer.step()
-        return loss.item()
-
-    def epoch(self) -> tuple[float, float]:
-        """Its seconds and its last loss."""
-        started, order = time.perf_counter(), torch.randperm(len(self.features))
-        if self.s.batch_size is None:
-            loss = self._descend(self.full_graph_loss(order))
-        else:
-            with torch.no_grad():
-                vectors = self.vectors(self.features)
-                table = self.pair_table(vectors, order)
-                table.edata["cached"] = _pair_weights(table, vectors, vectors)
-                table.ndata["degree"] = dgl.ops.copy_e_sum(table, table.edata["cached"])
-            for seeds in order.tensor_split(-(-len(order) // self.s.batch_size)):
-                loss = self._descend(self.sampled_loss(table, seeds))
-        return time.perf_counter() - started, loss
+    def before_epoch(self, order: Tensor) -> None:
+        if self.batch_size:
+            vectors = self.vectors(self.features)
+            self.table = self.pair_table(vectors, order)
+            self.table.edata["cached"] = _pair_weights(self.table, vectors, vectors)
+            self.table.ndata["degree"] = dgl.ops.copy_e_sum(self.table, self.table.edata["cached"])
 
 
 def plain_contrast(a: Tensor, b: Tensor, s: Resolved) -> Tensor:

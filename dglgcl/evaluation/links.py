@@ -1,0 +1,77 @@
+"""Link prediction: edges are held out, and a model that never saw them ranks them against non-edges."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import dgl
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Pattern, sddmm, unit_rows
+
+from ..errors import InputError
+from ..graphs import to_adjacency, to_dgl, undirected
+from ..randomness import Draws
+
+VALID_SHARE, TEST_SHARE = 0.05, 0.1
+
+
+class Pairs(NamedTuple):
+    ends: Tensor
+    """(2, m) node ids."""
+    is_edge: Tensor
+
+
+@dataclass(frozen=True)
+class EdgeSplit:
+    graph: dgl.DGLGraph
+    """Without the held-out edges, in either direction."""
+    valid: Pairs
+    test: Pairs
+
+
+def _non_edges(edge_keys: Tensor, size: int, count: int, draws: Draws) -> Tensor:
+    """Distinct uniform pairs as keys i * size + j with i < j, like the sorted `edge_keys`."""
+    available = size * (size - 1) // 2 - len(edge_keys)
+    if available < count:
+        raise InputError(f"link prediction needs {count:,} pairs without an edge, and this graph has {available:,}")
+    keys = edge_keys[:0]
+    while len(keys) < count:
+        low, high = draws.integers(size, 2, count * size**2 // available).sort(0).values
+        drawn = low * size + high
+        is_edge = edge_keys[torch.searchsorted(edge_keys, drawn).clamp_(max=len(edge_keys) - 1)] == drawn
+        keys = torch.cat([keys, drawn[(low != high) & ~is_edge]]).unique()
+    return keys[draws.subset(len(keys), count)]
+
+
+def split_edges(graph: dgl.DGLGraph | None, seed: int = 0) -> EdgeSplit:
+    """Hold out 5% of the undirected edges for validation and 10% for the test, each with as many non-edges."""
+    if graph is None:
+        raise InputError("link prediction needs a graph")
+    adjacency, draws = to_adjacency(graph), Draws(seed, "held-out edges")
+    once, size = adjacency.select(adjacency.pattern.rows < adjacency.pattern.indices), len(adjacency)
+    keys = once.pattern.rows.long() * size + once.pattern.indices
+    valid, test = int(VALID_SHARE * len(keys)), int(TEST_SHARE * len(keys))
+    if not valid:
+        raise InputError(f"link prediction needs at least {1 / VALID_SHARE:.0f} edges, not {len(keys)}")
+    held, kept = draws.permutation(len(keys)).tensor_split([valid + test])
+    both = torch.stack([keys[held], _non_edges(keys, size, valid + test, draws)], 1).view(-1)
+    ends, is_edge = torch.stack([both // size, both % size]), torch.arange(len(both)) % 2 == 0
+    rest = undirected(once.pattern.rows[kept], once.pattern.indices[kept], size, once.values[kept])
+    parts = zip(ends.tensor_split([2 * valid], 1), is_edge.tensor_split([2 * valid]), strict=True)
+    return EdgeSplit(to_dgl(rest.pattern, rest.values), *(Pairs(*part) for part in parts))
+
+
+def ranking_scores(scores: Tensor, pairs: Pairs) -> dict[str, float]:
+    """ROC-AUC and average precision, in percent."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    arrays = pairs.is_edge.numpy(), scores.numpy(force=True)
+    return {"auc": 100 * float(roc_auc_score(*arrays)), "ap": 100 * float(average_precision_score(*arrays))}
+
+
+def link_scores(embeddings: Tensor, pairs: Pairs) -> dict[str, float]:
+    """A pair is ranked by the cosine of its ends."""
+    pattern, positions = Pattern.from_pairs(*pairs.ends.to(embeddings.device), (len(embeddings), len(embeddings)))
+    cosines = sddmm(pattern, unit_rows(embeddings))
+    return ranking_scores(torch.empty_like(cosines).index_put_((positions,), cosines), pairs)

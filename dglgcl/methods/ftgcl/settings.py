@@ -1,0 +1,69 @@
+"""FT-GCL's settings, and the defaults that come from the data."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from ...encoders.convolutions import Activation, Layer
+from ...encoders.dense import Init
+from ...scaling import Scaling, choose_scaling
+from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
+from ...structure.topology import TopologySettings
+from ..inputs import Inputs
+
+View = Literal["feature", "topology", "neighborhood"]
+
+
+class FtgclSettings(TrainingSettings, TopologySettings):
+    steps: Count = 60
+    lr: Positive = 0.0005
+    weight_decay: NonNegative = 0
+    scaling: Scaling | None = None
+
+    views: Annotated[tuple[View, ...], Listed, Field(min_length=1)] = ("feature", "topology", "neighborhood")
+    """Taken in turn, one at each step."""
+    k: Count = 7
+    min_k: Count | None = None
+    """A step draws its k from `min_k` to `k`. By default `min_k` is 5, or `k` if that is less."""
+    topology_k: Count = 1
+    min_topology_k: Count = 1
+    direction: Literal["from_chosen", "to_chosen"] = "from_chosen"
+    """Whether a node receives from the neighbours that it chose or, as in the authors' code, sends to them."""
+    cache: bool = True
+
+    encoder: Layer = "gat"
+    activation: Activation = "elu"
+    init: Init = "orthogonal"
+    self_weight: Rate = 0.15
+    num_layers: Count = 2
+    out_dim: Annotated[int, Field(ge=2)] = 512
+    """The width of every layer, and the number of channels."""
+    proj_dim: Count = 128
+    fanouts: Counts | None = None
+
+    temperature: Positive = 0.1
+    positive_in_denominator: bool = False
+    """False is the paper's formula, true its code's."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "FtgclSettings":
+        check_fanouts(self.fanouts, self.num_layers, f"num_layers={self.num_layers}")
+        for name, least, most in (("k", self.min_k, self.k), ("topology_k", self.min_topology_k, self.topology_k)):
+            if least is not None and least > most:
+                raise ValueError(f"min_{name}={least} must be at most {name}={most}")
+        return self
+
+
+class Resolved(FtgclSettings):
+    """The settings that training sees: no default is left open."""
+
+    scaling: Scaling
+    min_k: Count
+    fanouts: Counts
+
+
+def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
+    others = len(inputs.features) - 1
+    ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
+    chosen = {"scaling": choose_scaling(inputs.features, s.scaling), "fanouts": s.fanouts or (10,) * s.num_layers}
+    return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

@@ -1,0 +1,51 @@
+"""The SAIL estimator."""
+
+from dglgcl_kernels import SparseMatrix
+
+from ...graphs import with_self_weight
+from ...scaling import Scaler
+from ...training import Objective, Schedule
+from ..base import Method, Network
+from ..inputs import Inputs
+from .encoder import SailEncoder
+from .objective import SailObjective
+from .presets import PRESETS
+from .settings import Resolved, SailSettings, resolve
+
+
+class SailNetwork(Network):
+    encoder: SailEncoder
+
+    def __init__(self, num_features: int, s: Resolved) -> None:
+        super().__init__(Scaler(s.scaling, num_features))
+        self.encoder = SailEncoder(num_features, s.out_dim, s.hops, s.init)
+
+
+class SAIL(Method[SailSettings]):
+    """Learns node embeddings without labels or augmentation, with one layer that is distilled into itself.
+
+    `SAIL(preset=None, device="auto", **settings)`; the settings are the fields of `SailSettings`.
+    """
+
+    name, title = "sail", "SAIL"
+    settings_type = SailSettings
+    resolved_type = Resolved
+    presets = PRESETS
+
+    settings_: Resolved
+    network_: SailNetwork
+
+    def _resolve(self, inputs: Inputs) -> Resolved:
+        return resolve(self.settings, inputs)
+
+    def _new_network(self) -> SailNetwork:
+        return SailNetwork(self.num_features_, self.settings_)
+
+    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        network = self.network_
+        return SailObjective(
+            network.encoder, self._graph(inputs), network.scaler(inputs.features), self.settings_, schedule
+        )
+
+    def operator(self, inputs: Inputs) -> SparseMatrix:
+        return with_self_weight(super().operator(inputs), self.settings_.self_weight)

@@ -1,0 +1,58 @@
+"""SAIL's settings, and the defaults that come from the data."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from ...encoders.dense import Init
+from ...scaling import Scaling, choose_scaling
+from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
+from ..inputs import Inputs
+
+
+class SailSettings(TrainingSettings):
+    steps: Count = 150
+    lr: Positive = 0.001
+    weight_decay: NonNegative = 0
+    scaling: Scaling | None = None
+
+    out_dim: Count = 512
+    hops: Count = 2
+    self_weight: Rate = 0.2
+    init: Init = "orthogonal"
+    dropout: Rate = 0.0
+    fanouts: Counts | None = None
+    """The first hop gives a seed's positives, and `hops` more give their representations."""
+    score: Literal["dot", "cosine"] = "cosine"
+    temperature: Positive = 0.2
+
+    edge_weight: NonNegative = 1.0
+    negatives: Annotated[int, Field(ge=1, le=100)] = 1
+    intra_weight: NonNegative = 0.1
+    set_size: Annotated[int, Field(ge=2, le=1000)] = 10
+    inter_weight: NonNegative = 10
+    alpha: Share = 0.5
+    fading: Share = 0.9
+    """What the student keeps of its weights at a refresh. 1 turns fading off."""
+    warmup_steps: Annotated[int, Field(ge=0)] = 60
+    refresh_steps: Count | None = 30
+    """None keeps the first teacher."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "SailSettings":
+        check_fanouts(self.fanouts, self.hops + 1, f"the positives' hop and hops={self.hops}")
+        if not self.edge_weight and not self.intra_weight and not self.inter_weight:
+            raise ValueError("edge_weight, intra_weight and inter_weight are all zero, which leaves no loss")
+        return self
+
+
+class Resolved(SailSettings):
+    """The settings that training sees: no default is left open."""
+
+    scaling: Scaling
+    fanouts: Counts
+
+
+def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
+    chosen = {"scaling": choose_scaling(inputs.features, s.scaling), "fanouts": s.fanouts or (5,) * (s.hops + 1)}
+    return Resolved.checked(s.model_dump() | chosen)

@@ -1,0 +1,78 @@
+"""Vectors whose inner products approximate a Weisfeiler-Lehman kernel between the surroundings of nodes."""
+
+from typing import Annotated, Any, Literal
+
+import dgl
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from dglgcl_kernels import Pattern, SparseMatrix, ego_members, spmm, subtree_labels, walk_members
+
+from ..features import to_scipy
+from ..graphs import to_adjacency
+from ..progress import showing_progress, track
+from ..randomness import Draws
+from ..settings import Seed, Settings
+
+_MEMBERS_AT_ONCE = 2**20
+_WalkBias = Annotated[float, Field(ge=0.001, le=1000)]
+
+
+class TopologySettings(Settings):
+    subgraphs: Literal["walks", "ego"] = "walks"
+    num_walks: Annotated[int, Field(ge=1, le=10_000)] = 30
+    walk_length: Annotated[int, Field(ge=2, le=1000)] = 10
+    """In nodes, the root included."""
+    walk_p: _WalkBias = 0.01
+    walk_q: _WalkBias = 8
+    ego_hops: Annotated[int, Field(ge=1, le=100)] = 1
+    max_subgraph: Annotated[int, Field(ge=2, le=4096)] = 128
+    """Nodes in a subgraph. It bounds the work for a root, whatever the degrees."""
+    wl_iterations: Annotated[int, Field(ge=0, le=32)] = 6
+    landmarks: Annotated[int, Field(ge=1, le=4096)] = 200
+
+
+class _Seeded(TopologySettings):
+    seed: Seed
+
+
+def _labels(graph: Pattern, roots: Tensor, s: TopologySettings, seed: int) -> tuple[Tensor, Tensor]:
+    """The labels of all iterations in each root's subgraph, as row offsets and values."""
+    if s.subgraphs == "ego":
+        members = ego_members(graph, roots, s.max_subgraph, s.ego_hops, seed)
+    else:
+        members = walk_members(graph, roots, s.max_subgraph, s.num_walks, s.walk_length, s.walk_p, s.walk_q, seed)
+    return members.indptr * (s.wl_iterations + 1), subtree_labels(graph, members, s.wl_iterations).view(-1)
+
+
+def _counts(indptr: Tensor, labels: Tensor, known: Tensor) -> SparseMatrix:
+    """How often each root has each of the sorted labels `known`; repeated entries add up."""
+    places = torch.searchsorted(known, labels, out_int32=True).clamp_(max=len(known) - 1)
+    return SparseMatrix.ones(Pattern(indptr, places, len(known)).select(known.index_select(0, places) == labels)[0])
+
+
+def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int) -> Tensor:
+    """K_nm U diag(eigenvalues)^-1/2. No label is kept for longer than its batch of roots."""
+    graph, draws = graph.moved(torch.Tensor.cpu), Draws(seed, "topology")
+    walk_seed = draws.seed()
+    indptr, labels = _labels(graph, draws.subset(graph.num_rows, s.landmarks), s, walk_seed)
+    known = labels.unique()
+    landmarks = to_scipy(_counts(indptr, labels, known)).astype("float64")
+    eigenvalues, axes = torch.linalg.eigh(torch.from_numpy((landmarks @ landmarks.T).toarray()))
+    kept = eigenvalues > 1e-8 * eigenvalues[-1]  # Equal landmarks make the kernel singular.
+    factor = torch.from_numpy(landmarks.T @ (axes[:, kept] * eigenvalues[kept].rsqrt()).flip(1).numpy()).float()
+    vectors = torch.empty(graph.num_rows, factor.shape[1])
+    for roots in track(torch.arange(graph.num_rows).split(_MEMBERS_AT_ONCE // s.max_subgraph), "Topology vectors"):
+        vectors[roots] = spmm(_counts(*_labels(graph, roots, s, walk_seed), known), factor)
+    return vectors
+
+
+def topology_vectors(graph: dgl.DGLGraph, *, seed: int = 0, progress: bool = False, **settings: Any) -> Tensor:
+    """A float32 row for each node, with at most `landmarks` columns. Nodes in like surroundings get like rows.
+
+    The settings are the fields of `TopologySettings`. Rows from different calls cannot be compared.
+    """
+    checked = _Seeded.checked(settings | {"seed": seed})
+    with showing_progress(progress):
+        return nystrom_vectors(to_adjacency(graph).pattern, checked, checked.seed)

@@ -1,0 +1,49 @@
+"""PReLU and ELU, in one pass with the bias before them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .bodies import bodies_for
+from .matrix import floats
+from .memory import new_floats
+
+_BANDS = 32
+
+
+class _Rectify(torch.autograd.Function):
+    """Below zero the output is slopes * v or, if `exponential`, slopes * (exp(v) - 1)."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, bias: Tensor, slopes: Tensor, exponential: bool) -> Tensor:
+        ctx.save_for_backward(x, bias, slopes)
+        ctx.exponential, out = exponential, new_floats(*x.shape, device=x.device)
+        bodies_for(x).rectify(x, bias, slopes, exponential, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        for_x = new_floats(*gradient.shape, device=gradient.device)
+        for_bias, for_slopes = gradient.new_zeros(2, _BANDS, gradient.shape[1])
+        bodies_for(for_x).rectify_gradient(
+            *ctx.saved_tensors, ctx.exponential, floats(gradient), for_x, for_bias, for_slopes
+        )
+        return for_x, for_bias.sum(0), for_slopes.sum(0), None
+
+
+def _rectify(x: Tensor, bias: Tensor | None, slopes: Tensor, exponential: bool) -> Tensor:
+    bias = torch.zeros_like(slopes) if bias is None else bias
+    if not x.shape[1:] == bias.shape == slopes.shape:
+        raise ValueError(f"a bias of {tuple(bias.shape)} and slopes of {tuple(slopes.shape)} for {tuple(x.shape)}")
+    return _Rectify.apply(floats(x), floats(bias), floats(slopes), exponential)
+
+
+def prelu(x: Tensor, slopes: Tensor, bias: Tensor | None = None) -> Tensor:
+    """PReLU of x + bias, for (n, d) x and a slope for each column."""
+    return _rectify(x, bias, slopes, exponential=False)
+
+
+def elu(x: Tensor, bias: Tensor | None = None) -> Tensor:
+    """ELU of x + bias, for (n, d) x."""
+    return _rectify(x, bias, x.new_ones(x.shape[1]), exponential=True)
