@@ -91,7 +91,7 @@ class PygSail(PlainSail):
     def convert(self, matrix: SparseMatrix) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # torch calls its CSR tensors a beta feature.
-            return torch.sparse_csr_tensor(*(a.long() for a in matrix.pattern.arrays), matrix.values, matrix.shape)
+            return torch.sparse_csr_tensor(*matrix.pattern.moved(Tensor.long).arrays, matrix.values, matrix.shape)
 
     def aggregate(self, graph: Any, x: Tensor) -> Tensor:
         from torch_geometric.utils import spmm

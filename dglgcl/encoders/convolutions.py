@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, SparseMatrix, attention, elu, linear, matmul, prelu, row_range, spmm
+from dglgcl_kernels import Matrix, SparseMatrix, attention, elu_, linear, matmul, prelu, row_range, spmm
 
 from ..graphs import gcn_operator, mean_operator, with_loops, with_self_weight
 from .dense import Init, multiplies_first, new_weight
@@ -67,7 +67,7 @@ class ConvolutionStack(Encoder):
         return with_self_weight(operator, self_weight)
 
     def _activate(self, layer: Convolution, h: Tensor) -> Tensor:
-        return elu(h, layer.bias) if self.slopes is None else prelu(h, self.slopes, layer.bias)
+        return elu_(h, layer.bias) if self.slopes is None else prelu(h, self.slopes, layer.bias)
 
     def forward(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix) -> list[Tensor]:
         """The output on each of several graphs over the same rows of x."""

@@ -69,7 +69,7 @@ class Dense(nn.Module):
         if multiplies_first([block], x, len(self.bias)):
             h = spmm(block, matmul(x, self._weight_for(columns), self.bias))
             return h if relu is None else relu_dropout_(h, *relu)
-        return self.on_aggregate(spmm(block, x), block.row_sums(), relu, columns)
+        return self.on_aggregate(spmm(block, x.to_dense()), block.row_sums(), relu, columns)
 
 
 class ProjectionHead(nn.Module):

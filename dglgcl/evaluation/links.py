@@ -72,6 +72,7 @@ def ranking_scores(scores: Tensor, pairs: Pairs) -> dict[str, float]:
 
 def link_scores(embeddings: Tensor, pairs: Pairs) -> dict[str, float]:
     """A pair is ranked by the cosine of its ends."""
-    pattern, positions = Pattern.from_pairs(*pairs.ends.to(embeddings.device), (len(embeddings), len(embeddings)))
+    first, second = pairs.ends.to(embeddings.device)
+    pattern, positions = Pattern.from_pairs(first, second, (len(embeddings), len(embeddings)))
     cosines = sddmm(pattern, unit_rows(embeddings))
     return ranking_scores(torch.empty_like(cosines).index_put_((positions,), cosines), pairs)

@@ -78,6 +78,8 @@ class Method(ABC, Generic[_S]):
             base.pop("epochs", None)
         if "k" in settings:
             base.pop("candidates", None)
+        if settings.get("full_graph"):
+            base.pop("batch_size", None)
         if "batch_size" in settings:
             base.pop("full_graph", None)
         self.settings = self.settings_type.checked(base | settings)  # type: ignore[assignment]

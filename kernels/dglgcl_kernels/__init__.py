@@ -11,7 +11,7 @@ from .memory import MAX_ENTRIES, new_floats, reusing_memory
 from .negatives import draw_strangers
 from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
-from .rectifiers import elu, prelu
+from .rectifiers import elu_, prelu
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
 from .sampling import Neighborhood, Sampler, sample_entries
 from .subtrees import ego_members, subtree_labels, walk_members
@@ -32,7 +32,7 @@ __all__ = [
     "count_blocks",
     "draw_strangers",
     "ego_members",
-    "elu",
+    "elu_",
     "gate_columns",
     "group_equal_rows",
     "inverse_sqrt",

@@ -13,13 +13,13 @@ _BANDS = 32
 
 
 class _Rectify(torch.autograd.Function):
-    """Below zero the output is slopes * v or, if `exponential`, slopes * (exp(v) - 1)."""
-
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor, slopes: Tensor, exponential: bool) -> Tensor:
-        ctx.save_for_backward(x, bias, slopes)
-        ctx.exponential, out = exponential, new_floats(*x.shape, device=x.device)
+        """ELU's gradient follows from its output, so it can overwrite x. PReLU's needs the input."""
+        ctx.exponential, out = exponential, x if exponential else new_floats(*x.shape, device=x.device)
         bodies_for(x).rectify(x, bias, slopes, exponential, out)
+        ctx.mark_dirty(*[x] * exponential)
+        ctx.save_for_backward(x, bias, slopes)
         return out
 
     @staticmethod
@@ -44,6 +44,6 @@ def prelu(x: Tensor, slopes: Tensor, bias: Tensor | None = None) -> Tensor:
     return _rectify(x, bias, slopes, exponential=False)
 
 
-def elu(x: Tensor, bias: Tensor | None = None) -> Tensor:
-    """ELU of x + bias, for (n, d) x."""
+def elu_(x: Tensor, bias: Tensor | None = None) -> Tensor:
+    """ELU of x + bias, for (n, d) x, which it may overwrite."""
     return _rectify(x, bias, x.new_ones(x.shape[1]), exponential=True)

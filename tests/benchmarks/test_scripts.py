@@ -1,6 +1,7 @@
 import json
 import sys
 
+import dgl
 import numpy as np
 import pytest
 import torch
@@ -8,11 +9,11 @@ import torch
 from benchmarks import accuracy, gpu, neighbors, throughput
 from benchmarks.plain_sublime import PlainSublime
 from benchmarks.pyg_sublime import PygSublime
-from dglgcl import SUBLIME
+from dglgcl import FTGCL, SAIL, SUBLIME
 from dglgcl.graphs import to_adjacency, to_dgl
 from dglgcl.randomness import Draws
 from dglgcl.training import Batch, Schedule
-from tests.support import close, communities
+from tests.support import close, communities, objective_of
 
 
 @pytest.mark.parametrize("batches", [{}, {"batch_size": 60, "fanouts": (-1, -1)}])
@@ -44,6 +45,46 @@ def test_the_pyg_peer_is_the_same_step():
     close(objective.structure.learner.first.grad, peer.p["learner_first"].grad)
 
 
+FULL_AND_SAMPLED = [("plain DGL", None), ("plain DGL", 60), ("PyTorch Geometric", None)]
+
+
+@pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
+def test_the_ftgcl_baselines_are_the_same_algorithm(code, batch_size):
+    case, sizes = throughput.CASES["ftgcl"], {"out_dim": 8, "proj_dim": 5, "k": 3, "fanouts": (-1, -1)}
+    _, ours = objective_of(FTGCL(**case.algorithm | sizes, batch_size=batch_size), *communities()[:2])
+    peer, network = case.peers[code](ours), ours.network
+    for theirs, own in zip(peer.layers, network.encoder.layers, strict=True):
+        linear, target, source = (
+            (theirs.fc, theirs.attn_r, theirs.attn_l)
+            if code == "plain DGL"
+            else (theirs.lin, theirs.att_dst, theirs.att_src)
+        )
+        linear.weight.data, theirs.bias.data = own.weight.data.T, own.bias.data
+        target.data, source.data = own.attention.data.T.reshape(2, 1, 1, -1)
+    for theirs, own in zip(peer.head[::2], (network.head_in, network.head_out), strict=True):
+        theirs.weight.data, theirs.bias.data = own.weight.data.T.clone(), own.bias.data.clone()
+    expected = ours.loss(Batch(torch.arange(60), not batch_size), Draws(0, "step"))
+    close(torch.tensor(peer.epoch()[1]), expected, 1e-3)
+
+
+@pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
+def test_the_sail_baselines_are_the_same_algorithm(code, batch_size, monkeypatch):
+    """Every random node is node 0, in both."""
+    case, sizes = throughput.CASES["sail"], {"out_dim": 8, "fanouts": (-1, -1, -1), "batch_size": batch_size}
+    (graph, x, _), model = communities(), SAIL(**case.algorithm | sizes, epochs=0)
+    graph, seeds = dgl.add_edges(graph, torch.arange(59), torch.arange(1, 60)), torch.arange(60)
+    ours = model.fit(graph, x)._objective(model.inputs(graph, x), Schedule(60, 1, batch_size))
+    monkeypatch.setattr(ours, "_strangers", lambda *a: (torch.zeros(a[2], dtype=torch.int32), torch.ones(a[2])))
+    peer = case.peers[code](ours)
+    monkeypatch.setattr(peer, "draw", lambda _, count: torch.zeros(count, dtype=torch.int64))
+    losses = (
+        ours.loss(Batch(seeds, not batch_size), Draws(0, "step")),
+        (peer.sampled_loss if batch_size else peer.full_graph_loss)(seeds),
+    )
+    close(*losses)
+    close(*(100 * g for g in torch.autograd.grad(sum(losses), [ours.student.weight, peer.weight])))
+
+
 def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     options = ["--device", "cpu", "--shrink", "2000", "--json", str(tmp_path / "out")]
     monkeypatch.setattr(sys, "argv", ["script", *options])
@@ -57,6 +98,8 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     [
         (throughput, "--epochs 1 --only sampled --batch-size 50", 2),
         (accuracy, "--seeds 2 --select --random-edges 1 --set epochs=2", 7),
+        (accuracy, "--method ftgcl --seeds 1 --supervised --random-splits --set epochs=2", 4),
+        (accuracy, "--method sail --seeds 1 --links --set epochs=2", 6),
         (neighbors, "--set epochs=2", 4),
     ],
 )

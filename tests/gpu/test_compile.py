@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import dglgcl_kernels
-from dglgcl import SUBLIME, knn_graph
+from dglgcl import FTGCL, SAIL, SUBLIME, knn_graph
 from dglgcl_kernels import contrastive_loss, keep_mask
 from tests.gpu.simulation import simulated_device
 from tests.support import communities, randn, random_mask
@@ -22,6 +22,9 @@ def test_every_kernel_compiles_for_sm_80_and_sm_90(simulation, launches, tmp_pat
     device, (graph, x, _) = simulated_device(), communities(size=8, width=128)
     for features in (x, x * random_mask(8, 128, 0.05, 0)):
         SUBLIME(device=device, epochs=1, batch_size=8, k=2, fanouts=(2, 1), out_dim=64).fit(graph, features)
+    for activation in ("prelu", "elu"):
+        FTGCL(device=device, epochs=1, num_layers=1, out_dim=64, views=["feature"], activation=activation).fit(graph, x)
+    SAIL(device=device, epochs=1, out_dim=64).fit(graph, x)
     knn_graph(randn(70, 100), 64, metric="euclidean", device=device)
     contrastive_loss(*randn(2, 8, 256).to(device).requires_grad_(), 0.05)
     keep_mask(9, 0.5, 1, device)

@@ -9,11 +9,15 @@ from dglgcl_kernels import (
     Pattern,
     Sampler,
     TopK,
+    attention,
     contrastive_loss,
     count_blocks,
+    draw_strangers,
+    elu_,
     gate_columns,
     group_equal_rows,
     keep_mask,
+    prelu,
     relu_dropout_,
     sddmm,
     spmm,
@@ -22,7 +26,16 @@ from dglgcl_kernels import (
     topk,
     unit_rows,
 )
-from tests.support import close, dense_loss, leaves, randn, random_mask, same_values_and_gradients, sparse
+from tests.support import (
+    close,
+    dense_attention,
+    dense_loss,
+    leaves,
+    randn,
+    random_mask,
+    same_values_and_gradients,
+    sparse,
+)
 
 BIG_SEED = 2**62 + 12345
 
@@ -54,6 +67,35 @@ def test_sddmm(device, width, sparse_vectors, symmetric):
     vectors = (sparse(ours, stored) if sparse_vectors else ours).to(device)
     actual, kept = sddmm(pairs.as_symmetric() if symmetric else pairs, vectors).cpu(), precise * stored
     same_values_and_gradients(actual, [ours], (kept[:rows] @ kept.T)[mask], [precise])
+
+
+def test_attention(device):
+    stored = with_hubs(9, 150)
+    priors = randn(9, 150).exp() * random_mask(9, 150, 0.8, 1) * stored
+    priors[4] = 0
+    ours, precise = leaves(30 * randn(9, seed=2), 3 * randn(150, seed=3))
+    actual = attention(sparse(priors, stored).to(device), *(scores.to(device) for scores in ours)).to_dense().cpu()
+    same_values_and_gradients(actual, ours, dense_attention(priors.double(), *precise), precise)
+
+
+@pytest.mark.parametrize("width", [5, 130])
+def test_rectifiers(device, width):
+    ours, precise = leaves(randn(37, width), randn(width, seed=1), randn(width, seed=2))
+    (x, bias, slopes), functional = (t.to(device) for t in ours), torch.nn.functional
+    expected = functional.prelu(precise[0] + precise[1], precise[2]) + functional.elu(precise[0] + precise[1])
+    same_values_and_gradients((prelu(x, slopes, bias) + elu_(x + 0, bias)).cpu(), ours, expected, precise)
+
+
+def test_strangers_are_the_cpus(device):
+    graph, starts = sparse(with_hubs(40, 40).float()), torch.tensor([0, 0, 50, 150, 153], dtype=torch.int32)
+    ours, theirs = (
+        draw_strangers(
+            graph.to(site).pattern, *(t.to(site) for t in (torch.tensor([9, 2, 3, 0]), starts)), 153, pool, BIG_SEED
+        )
+        for site in (device, "cpu")
+        for pool in [torch.arange(5, 40).to(site)]
+    )
+    assert all(torch.equal(a.cpu(), b) for a, b in zip(ours, theirs, strict=True)) and 0 < theirs[1].sum() < 153
 
 
 @pytest.mark.parametrize("density", [0, 0.3])

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 import dglgcl
-from dglgcl import SUBLIME, InputError, devices
+from dglgcl import FTGCL, SAIL, SUBLIME, InputError, devices
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
-from dglgcl.evaluation import Classifier, suite
+from dglgcl.evaluation import Classifier, learned_graph
 from dglgcl.randomness import Draws
 from dglgcl.training import Batch, Schedule, take_step
-from tests.support import close, communities, dense_graph, randn, random_mask
+from tests.support import close, communities, dense_graph, objective_of, randn, random_mask
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.
 SMALL = {"k": 3, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "temperature": 0.08}
@@ -76,6 +76,37 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
         loss.item()
 
 
+_FTGCL, _SAIL = {"proj_dim": 5, "k": 2, "views": ["feature"]}, {"set_size": 2, "warmup_steps": 0, "refresh_steps": None}
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "wide"),
+    [
+        (FTGCL, _FTGCL | {"activation": "prelu", "num_layers": 1}, True),
+        (FTGCL, _FTGCL | SAMPLED, False),
+        (FTGCL, _FTGCL | SAMPLED | {"encoder": "sage", "views": ["topology"]}, False),
+        (SAIL, _SAIL | {"dropout": 0.3}, False),
+        (SAIL, _SAIL | {"batch_size": 4, "fanouts": (2, 2, 2)}, False),
+        (SAIL, _SAIL | {"batch_size": 4, "hops": 1, "fanouts": (2, 2)}, True),
+    ],
+    ids=lambda value: getattr(value, "name", str(value)),
+)
+def test_other_methods_steps_and_embeddings_are_the_cpus(device, without_waiting, method, settings, wide):
+    results = []
+    for site in (device, "cpu"):
+        model, objective = objective_of(method(device=site, out_dim=7, **settings), *data(wide))
+        size = settings.get("batch_size")
+        batch = Batch(Draws(0, "test").permutation(SIZE)[:size].to(site), size is None)
+        loss = objective.loss(batch, Draws(0, "step"))
+        gradients = torch.autograd.grad(loss, [p for p in objective.parameters() if p.requires_grad])
+        results.append([loss, *gradients, model.embed(*data(wide))])
+        if site == device and not wide:
+            with without_waiting():
+                take_step(objective, objective.optimizers(), batch, 0)
+    for ours, theirs in zip(*results, strict=True):
+        close(ours.cpu(), theirs, 1e-3)
+
+
 def test_fgp_samples_no_padding_for_its_optimiser_to_update(device):
     objective, batch = ready(device, *data(), **SAMPLED, learner="fgp")
     assert (objective.structure.sample(batch.seeds, Draws(0, "step")).scales > 0).all()
@@ -101,7 +132,7 @@ def test_a_fit_is_the_cpus_and_opens_on_either_device(device, tmp_path):
 def test_scores_are_the_cpus(device):
     graph, x, labels = communities(size=30, width=4)
     dataset, scores = Dataset("toy", graph, x, labels, random_split(labels, 0)), []
-    with patch.object(suite, "Classifier", lambda: Classifier(epochs=1, hidden_dim=4)) as short:
+    with patch.object(learned_graph, "Classifier", lambda: Classifier(epochs=1, hidden_dim=4)) as short:
         short.checked = lambda settings: short()
         for site in (device, "cpu"):
             scores.append(dglgcl.evaluate(SUBLIME(device=site, epochs=0, **SMALL).fit(graph, x), dataset))

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dglgcl_kernels import attention, elu, prelu
+from dglgcl_kernels import attention, elu_, prelu
 from tests.support import dense_attention, leaves, randn, random_mask, same_values_and_gradients, seeds, sparse, widths
 
 
@@ -23,7 +23,7 @@ def test_rectifiers(rows, width, spread, seed):
     (x, bias, slopes), precise = leaves(*parts)
     expected = F.prelu(precise[0] + precise[1], precise[2])
     same_values_and_gradients(prelu(x, slopes, bias), [x, bias, slopes], expected, precise)
-    same_values_and_gradients(elu(x, bias), [x, bias], F.elu(precise[0] + precise[1]), precise[:2])
+    same_values_and_gradients(elu_(x + 0, bias), [x, bias], F.elu(precise[0] + precise[1]), precise[:2])
 
 
 def test_wrong_shapes_are_refused():

@@ -46,6 +46,22 @@ def test_train_embed_evaluate(cli, tmp_path, monkeypatch):
     assert json.loads((run / "metrics.json").read_text())["scores"] == metrics["scores"]
 
 
+@pytest.mark.parametrize("method", ["ftgcl", "sail"])
+def test_an_edge_list_without_features_with_link_prediction(cli, tmp_path, method):
+    graph, _, labels = communities(size=150)
+    np.savetxt("toy.edgelist", 10 * np.stack(graph.edges(), 1), "%d")
+    np.savetxt("labels-toy.txt", np.stack([10 * np.arange(150), labels], 1), "%d")
+    cli("train sublime toy.npz --out run --epochs 0 --no-eval")
+    printed, error = cli(f"train {method} toy.edgelist --out run --epochs 2 --links --select valid --overwrite")
+    assert error is None and not (tmp_path / "run/graph.npz").exists()
+    for words in ("structural", "untrained encoder", "training-free", "Smoothness", "test AUC"):
+        assert words in printed
+    assert (tmp_path / "run/nodes.csv").read_text().split()[:3] == ["id", "0", "10"]
+    assert cli("evaluate run --links")[0] in printed and "links" in (tmp_path / "run/metrics.json").read_text()
+    assert cli("embed run toy.edgelist --out again.npy")[1] is None
+    assert np.array_equal(np.load("again.npy"), np.load("run/embeddings.npy"))
+
+
 def test_labels_do_not_reach_training(cli):
     np.save("other.npy", np.arange(150) // 30)
     cli("train sublime toy.npz --out a --epochs 2 --no-eval")

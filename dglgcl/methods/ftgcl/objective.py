@@ -5,7 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix, channel_loss, elu, linear, take_rows
+from dglgcl_kernels import Matrix, Sampler, SparseMatrix, channel_loss, elu_, linear, take_rows
 
 from ...encoders import ConvolutionStack, Dense
 from ...randomness import Draws
@@ -65,7 +65,7 @@ class FtgclObjective(Objective):
         s, head_in, head_out = self.settings, self.network.head_in, self.network.head_out
         view = s.views[batch.step % len(s.views)]
         graphs = [self.operator, self.view(view, draws.between(*self.k_range(view)))]
-        on_graph, on_view = (elu(linear(z, head_in.weight), head_in.bias) for z in self._encode(graphs, batch, draws))
+        on_graph, on_view = (elu_(linear(z, head_in.weight), head_in.bias) for z in self._encode(graphs, batch, draws))
         return channel_loss(
             on_graph,
             on_view,

@@ -33,6 +33,21 @@ _AUTHORS = {
     "paper-cs": ({"encoder": "gcn"}, "elu", 512, 0.1, 1e-4, 30, 2, 9, 2, 9),
 }
 
+_CITATION = {"encoder": "gat", "steps": 40, "temperature": 0.2}
+
 PRESETS: dict[str, dict[str, Any]] = {
+    "cora": _CITATION
+    | {"views": ("feature", "neighborhood"), "k": 12, "num_layers": 3, "self_weight": 0, "weight_decay": 0.002},
+    "citeseer": _CITATION | {"self_weight": 0.15},
+    "computers": {
+        "epochs": 6,
+        "batch_size": 512,
+        "fanouts": (4, 4),
+        "out_dim": 1024,
+        "proj_dim": 256,
+        "self_weight": 0.2,
+        "temperature": 0.07,
+    },
+    "heterophilous": {"encoder": "sage", "num_layers": 1, "steps": 20},
     **{name: _PAPER | base | dict(zip(_COLUMNS, row, strict=True)) for name, (base, *row) in _AUTHORS.items()},
 }

@@ -1,9 +1,10 @@
 """FT-GCL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from ...agreement import default_self_weight
 from ...encoders.convolutions import Activation, Layer
 from ...encoders.dense import Init
 from ...scaling import Scaling, choose_scaling
@@ -31,10 +32,10 @@ class FtgclSettings(TrainingSettings, TopologySettings):
     """Whether a node receives from the neighbours that it chose or, as in the authors' code, sends to them."""
     cache: bool = True
 
-    encoder: Layer = "gat"
+    encoder: Layer = "gcn"
     activation: Activation = "elu"
     init: Init = "orthogonal"
-    self_weight: Rate = 0.15
+    self_weight: Rate | None = None
     num_layers: Count = 2
     out_dim: Annotated[int, Field(ge=2)] = 512
     """The width of every layer, and the number of channels."""
@@ -58,6 +59,7 @@ class Resolved(FtgclSettings):
     """The settings that training sees: no default is left open."""
 
     scaling: Scaling
+    self_weight: Rate
     min_k: Count
     fanouts: Counts
 
@@ -65,5 +67,10 @@ class Resolved(FtgclSettings):
 def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
     others = len(inputs.features) - 1
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
-    chosen = {"scaling": choose_scaling(inputs.features, s.scaling), "fanouts": s.fanouts or (10,) * s.num_layers}
+    chosen: dict[str, Any] = {
+        "scaling": choose_scaling(inputs.features, s.scaling),
+        "fanouts": s.fanouts or (10,) * s.num_layers,
+    }
+    if s.self_weight is None:
+        chosen["self_weight"] = default_self_weight(inputs.adjacency, inputs.features)
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

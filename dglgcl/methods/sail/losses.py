@@ -1,30 +1,31 @@
-"""SAIL's three terms. The rows of `h` are the seeds, which are also the first rows of `f`."""
+"""SAIL's three terms. `across` scores psi(h_i, f_j), and `within` psi(f_i, f_j)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from dglgcl_kernels import Pattern, SparseMatrix, pair_scores, sddmm, spmm
+from dglgcl_kernels import Pattern, SparseMatrix
+
+from .projected import Psi
 
 
-def edge_loss(
-    h: Tensor, f: Tensor, edges: SparseMatrix, negatives: Tensor, found: Tensor, temperature: float
-) -> Tensor:
-    """The weighted mean of -log sigmoid(<h_i, f_j> - <h_i, f_k>), over edges (i, j) and each one's row of k."""
+def edge_loss(across: Psi, edges: SparseMatrix, negatives: Tensor, found: Tensor, temperature: float) -> Tensor:
+    """The weighted mean of -log sigmoid(psi(h_i, f_j) - psi(h_i, f_k)), over edges (i, j) and each one's row of k."""
     pairs, per_edge = edges.pattern, 1 + negatives.shape[1]
     columns = torch.cat([pairs.indices[:, None], negatives], 1).view(-1)
-    scores = pair_scores(Pattern(pairs.indptr * per_edge, columns, len(f)), h, f).view(-1, per_edge) / temperature
+    scores = across(Pattern(pairs.indptr * per_edge, columns, pairs.num_columns)).view(-1, per_edge) / temperature
     weights = edges.values[:, None] * found
     return (weights * softplus(scores[:, 1:] - scores[:, :1])).sum() / weights.sum().clamp(min=1e-20)
 
 
-def intra_loss(h: Tensor, f: Tensor, sets: Tensor, temperature: float) -> Tensor:
-    """The cross-entropy of softmax <f_i, f_j> against softmax <h_i, f_j>, over the j in row i of `sets`."""
-    pairs = Pattern.from_table(sets, len(f))
-    target = (pair_scores(pairs, h.detach(), f.detach()).view(sets.shape) / temperature).softmax(1)
-    return -(target * (sddmm(pairs, f).view(sets.shape) / temperature).log_softmax(1)).sum(1).mean()
+def intra_loss(across: Psi, within: Psi, sets: Pattern, temperature: float) -> Tensor:
+    """The cross-entropy of softmax psi(f_i, f_j) against the fixed softmax psi(h_i, f_j), over the j in row i."""
+    with torch.no_grad():
+        target = (across(sets).view(sets.num_rows, -1) / temperature).softmax(1)
+    return -(target * (within(sets).view_as(target) / temperature).log_softmax(1)).sum(1).mean()
 
 
 class _MeanSquare(torch.autograd.Function):
@@ -41,9 +42,11 @@ class _MeanSquare(torch.autograd.Function):
         return errors.mul_(gradient * 2 / errors.numel()), None
 
 
-def distillation(teacher: Tensor, z: Tensor, z_around: Tensor, means: SparseMatrix, alpha: float) -> Tensor:
+def distillation(
+    teacher: Tensor, z: Tensor, aggregate: Callable[[SparseMatrix], Tensor], means: SparseMatrix, alpha: float
+) -> Tensor:
     """The mean square of z_i - mu_i, where the fixed mu_i mixes teacher_i with the mean of z over i's neighbours."""
     with torch.no_grad():
         teachers_share = 1 - alpha * means.row_sums()  # An isolated node's target is the teacher's row alone.
-        target = spmm(means * alpha, z_around).addcmul_(teacher, teachers_share[:, None])
+        target = aggregate(means * alpha).addcmul_(teacher, teachers_share[:, None])
     return _MeanSquare.apply(z, target)

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix, draw_strangers, take_rows, unit_rows
+from dglgcl_kernels import Matrix, Pattern, Sampler, SparseMatrix, draw_strangers, spmm, take_rows
 
 from ...augment import drop_features
 from ...encoders.dense import new_weight
@@ -14,12 +14,10 @@ from ...randomness import Draws, seeded_initialization
 from ...training import Batch, Objective, Schedule
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
+from .projected import NarrowProjected, Projected, first_rows
 from .settings import Resolved
 
-
-def _first(rows: Tensor, count: int) -> Tensor:
-    """The gradient of a slice is a copy, even if the slice is whole."""
-    return rows if len(rows) == count else rows[:count]
+_CACHED_BATCHES = 16  # The teacher's output is kept for a graph of up to so many batches.
 
 
 class SailObjective(Objective):
@@ -64,7 +62,7 @@ class SailObjective(Objective):
         """H and F of these nodes, by propagating F."""
         around = self.sampler.sample(self.operator, nodes, self.settings.fanouts[1:], draws.seed())
         f = encoder.project(drop_features(take_rows(self.features, around.nodes), dropout, draws))
-        return encoder.activate(propagate(around.blocks_of(self.operator), f)), _first(f, around.reached[0])
+        return encoder.activate(propagate(around.blocks_of(self.operator), f)), first_rows(f, around.reached[0])
 
     def _represent(self, encoder: SailEncoder, nodes: Tensor | None, draws: Draws) -> Tensor:
         """H alone, without dropout."""
@@ -78,37 +76,45 @@ class SailObjective(Objective):
         positions, found = draw_strangers(self.graph.pattern, nodes, starts, count, batch.nodes, draws.seed())
         return (batch.nodes.int().index_select(0, positions) if batch.full_graph else positions), found
 
-    def _contrast(self, batch: Batch, h: Tensor, f: Tensor, edges: SparseMatrix, draws: Draws) -> Tensor:
-        s, size, loss = self.settings, len(h), h.new_zeros(())
-        if s.score == "cosine":
-            h, f = unit_rows(h), unit_rows(f)
-        if s.edge_weight:
-            drawn = self._strangers(batch, edges.pattern.indptr * s.negatives, len(edges.values) * s.negatives, draws)
-            negatives, found = (part.view(-1, s.negatives) for part in drawn)
-            loss = loss + s.edge_weight * edge_loss(h, f, edges, negatives, found, s.temperature)
-        if s.intra_weight:
-            starts = torch.arange(size + 1, dtype=torch.int32, device=h.device) * s.set_size
-            sets = self._strangers(batch, starts, size * s.set_size, draws)[0].view(size, s.set_size)
-            loss = loss + s.intra_weight * intra_loss(h, _first(f, size), sets, s.temperature)
-        return loss
+    def _project(self, nodes: Tensor | None) -> Projected | NarrowProjected:
+        x, cosine = take_rows(self.features, nodes).to_dense(), self.settings.score == "cosine"
+        if 2 * x.shape[1] <= self.settings.out_dim:
+            return NarrowProjected(x, self.student.weight, cosine)
+        return Projected(self.student.project(x), cosine)
+
+    @torch.no_grad()
+    def _teach(self, batch: Batch, draws: Draws) -> Tensor:
+        if len(self.graph) > _CACHED_BATCHES * len(batch.nodes):
+            return self._represent(self.teacher, batch.seeds, draws)
+        if self._teacher_rows is None:
+            self._teacher_rows = self._represent(self.teacher, None, draws)
+        return take_rows(self._teacher_rows, batch.seeds).to_dense()
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         s, size, student, sampling = self.settings, len(batch.nodes), self.student, Draws(draws.seed(), "sampling")
         around = self.sampler.sample(self.graph, batch.seeds, s.fanouts[:1], sampling.seed())
         (edges,) = around.blocks_of(self.graph)
+        f: Projected | NarrowProjected
         if self.smoothed is None:
-            h, f = self._encode(student, around.nodes, s.dropout, sampling)
+            h_around, formed = self._encode(student, around.nodes, s.dropout, sampling)
+            h, f = first_rows(h_around, size), Projected(formed, s.score == "cosine")
         else:
-            h = self._represent(student, batch.seeds, sampling)
-            f = student.project(take_rows(self.features, around.nodes))
-        loss = self._contrast(batch, _first(h, size), f, edges, draws)
-        if not (s.inter_weight and batch.step >= s.warmup_steps and self._refreshes_at(s.warmup_steps)):
-            return loss if loss.requires_grad else 0 * h.sum()
-        with torch.no_grad():
-            if self._teacher_rows is None or not batch.full_graph:
-                self._teacher_rows = self._represent(self.teacher, batch.seeds, sampling)
-            h_around = h if len(h) == len(f) else self._represent(student, around.nodes, sampling)
-        means = mean_operator(edges)
-        for z, z_around in ((f, f), (h, h_around)):
-            loss = loss + s.inter_weight * distillation(self._teacher_rows, _first(z, size), z_around, means, s.alpha)
+            h = h_around = self._represent(student, batch.seeds, sampling)
+            f = self._project(around.nodes)
+        across, loss = f.against(h), 0 * student.slopes.sum()
+        if s.edge_weight:
+            drawn = self._strangers(batch, edges.pattern.indptr * s.negatives, len(edges.values) * s.negatives, draws)
+            negatives, found = (part.view(-1, s.negatives) for part in drawn)
+            loss = loss + s.edge_weight * edge_loss(across, edges, negatives, found, s.temperature)
+        if s.intra_weight:
+            starts = torch.arange(size + 1, dtype=torch.int32, device=h.device) * s.set_size
+            sets = Pattern(starts, self._strangers(batch, starts, size * s.set_size, draws)[0], edges.shape[1])
+            loss = loss + s.intra_weight * intra_loss(across, f.among_themselves, sets, s.temperature)
+        if s.inter_weight and batch.step >= s.warmup_steps and self._refreshes_at(s.warmup_steps):
+            teacher, means = self._teach(batch, sampling), mean_operator(edges)
+            if len(h_around) < edges.shape[1]:
+                with torch.no_grad():
+                    h_around = self._represent(student, around.nodes, sampling)
+            for z, aggregate in ((f.of_seeds(size), f.aggregated), (h, lambda block: spmm(block, h_around))):
+                loss = loss + s.inter_weight * distillation(teacher, z, aggregate, means, s.alpha)
         return loss

@@ -2,4 +2,41 @@
 
 from typing import Any
 
-PRESETS: dict[str, dict[str, Any]] = {}
+# The paper's own values are unknown: these are the plain form of the method, with nothing of ours added.
+_PAPER = {
+    "full_graph": True,
+    "steps": 300,
+    "init": "xavier",
+    "self_weight": 0,
+    "dropout": 0,
+    "score": "dot",
+    "temperature": 1,
+    "intra_weight": 0.5,
+    "inter_weight": 0.5,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "cora": {
+        "steps": 100,
+        "warmup_steps": 40,
+        "lr": 0.002,
+        "weight_decay": 1e-4,
+        "out_dim": 1024,
+        "hops": 3,
+        "self_weight": 0,
+        "dropout": 0.5,
+        "temperature": 0.33,
+        "intra_weight": 0.5,
+    },
+    "citeseer": {
+        "lr": 0.0005,
+        "self_weight": 0,
+        "dropout": 0,
+        "score": "dot",
+        "temperature": 0.3,
+        "intra_weight": 0.05,
+        "inter_weight": 5,
+    },
+    "paper-cora": _PAPER,
+    "paper-citeseer": _PAPER,
+}

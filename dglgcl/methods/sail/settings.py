@@ -1,9 +1,12 @@
 """SAIL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from dglgcl_kernels import SparseMatrix
+
+from ...agreement import default_self_weight
 from ...encoders.dense import Init
 from ...scaling import Scaling, choose_scaling
 from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
@@ -11,16 +14,16 @@ from ..inputs import Inputs
 
 
 class SailSettings(TrainingSettings):
-    steps: Count = 150
+    steps: Count = 120
     lr: Positive = 0.001
     weight_decay: NonNegative = 0
     scaling: Scaling | None = None
 
     out_dim: Count = 512
     hops: Count = 2
-    self_weight: Rate = 0.2
+    self_weight: Rate | None = None
     init: Init = "orthogonal"
-    dropout: Rate = 0.0
+    dropout: Rate | None = None
     fanouts: Counts | None = None
     """The first hop gives a seed's positives, and `hops` more give their representations."""
     score: Literal["dot", "cosine"] = "cosine"
@@ -50,9 +53,18 @@ class Resolved(SailSettings):
     """The settings that training sees: no default is left open."""
 
     scaling: Scaling
+    self_weight: Rate
+    dropout: Rate
     fanouts: Counts
 
 
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
-    chosen = {"scaling": choose_scaling(inputs.features, s.scaling), "fanouts": s.fanouts or (5,) * (s.hops + 1)}
+    chosen: dict[str, Any] = {
+        "scaling": choose_scaling(inputs.features, s.scaling),
+        "fanouts": s.fanouts or (5,) * (s.hops + 1),
+    }
+    if s.self_weight is None:
+        chosen["self_weight"] = default_self_weight(inputs.adjacency, inputs.features)
+    if s.dropout is None:  # Without it, dense features are propagated only once.
+        chosen["dropout"] = 0.5 if isinstance(inputs.features, SparseMatrix) else 0.0
     return Resolved.checked(s.model_dump() | chosen)

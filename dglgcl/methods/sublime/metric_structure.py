@@ -15,11 +15,12 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
+from ...agreement import sample_edges
 from ...errors import InputError
 from ...graphs import gcn_operator, normalized, symmetric_shares
 from ...knn import nearest_neighbors
 from ...randomness import Draws
-from .settings import Resolved, sample_edges
+from .settings import Resolved
 from .structure import Structure
 
 _SMALLEST_MEAN_SCORE = 0.01

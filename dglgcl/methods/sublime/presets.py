@@ -4,7 +4,14 @@ from typing import Any
 
 _Settings = dict[str, Any]
 
-_CITATION: _Settings = {"activation": "tanh", "hidden_dim": 128, "out_dim": 64, "dropout": 0.5, "learner_lr": 0.01}
+_CITATION: _Settings = {
+    "activation": "tanh",
+    "hidden_dim": 128,
+    "out_dim": 64,
+    "dropout": 0.5,
+    "learner_lr": 0.01,
+    "temperature": 0.2,
+}
 _CORA_FGP: _Settings = {"learner": "fgp", "keep_given": False, "candidates": 30, "learner_lr": 0.05}
 _CORA_ATTENTIVE: _Settings = {"candidates": 50, "temperature": 0.5}
 

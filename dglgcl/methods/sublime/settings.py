@@ -2,25 +2,27 @@
 
 from typing import Annotated, Any, Literal
 
-import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from dglgcl_kernels import MIN_TEMPERATURE, Matrix, Pattern, SparseMatrix, sddmm, take_rows, unit_rows
+from dglgcl_kernels import MIN_TEMPERATURE
 
+from ...agreement import feature_agreement
 from ...errors import InputError
 from ...features import stored_values
 from ...knn.search import Metric, check_k
-from ...randomness import Draws
 from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
 from ..inputs import Inputs
 
 ALL_PAIRS_UP_TO = 10_000
 _DEFAULT_K = {"refinement": 10, "inference": 20}
-_PAIR_SAMPLE = 16_384
+_WITH_A_LEARNER = {"lr": 0.0003, "learner_mask": 0.4, "anchor_mask": 0.4, "edge_drop": 0.5, "temperature": 0.2}
+# Where the graph stays as given, masks have no learner to teach, and only hide features from the encoder.
+_ENCODER_ALONE = {"lr": 0.001, "learner_mask": 0.0, "anchor_mask": 0.0, "edge_drop": 0.7, "temperature": 0.05}
 
 
 class SublimeSettings(TrainingSettings):
+    lr: Positive | None = None  # type: ignore[assignment]
     mode: Literal["inference", "refinement"] | None = None
     """By default refinement if there is a graph with edges. Inference ignores the graph."""
     learner: Literal["attentive", "mlp", "gnn", "fgp"] = "attentive"
@@ -60,13 +62,13 @@ class SublimeSettings(TrainingSettings):
     fanouts: Counts | None = None
     """Neighbours sampled at each hop from the seeds, -1 for all. By default 10 at each."""
     dropout: Rate = 0.0
-    learner_mask: Rate = 0.4
+    learner_mask: Rate | None = None
     """The share of feature columns masked in the learner view."""
-    anchor_mask: Rate = 0.4
+    anchor_mask: Rate | None = None
     """The same in the anchor view."""
-    edge_drop: Rate = 0.5
+    edge_drop: Rate | None = None
 
-    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] = 0.2
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
     symmetric_loss: bool = True
     """False keeps only the direction from the anchor to the learner."""
     positive_in_denominator: bool = False
@@ -104,34 +106,11 @@ class Resolved(SublimeSettings):
     reweighting: Rate
     feature_weight: NonNegative
     fanouts: Counts
-
-
-def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
-    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int().to(graph.device)
-    return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
-
-
-def _cosines(features: Matrix, sources: Tensor, targets: Tensor) -> Tensor:
-    nodes, local = torch.stack([sources, targets]).unique(return_inverse=True)
-    pairs = Pattern.from_pairs(local[0], local[1], (len(nodes), len(nodes)))[0]
-    return sddmm(pairs, unit_rows(take_rows(features, nodes)))
-
-
-def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
-    """2 AUC - 1 of the cosine as a test for edges: zero where features say nothing about the structure."""
-    draws = Draws(0, "agreement")
-    sources, targets = sample_edges(graph, draws)
-    shuffle = draws.permutation(len(sources)).to(graph.device)  # Keeps the degrees, which alone can predict edges.
-    distinct = sources != targets[shuffle]
-    if not distinct.any():
-        return 0.0
-    on_edges, by_chance = (
-        _cosines(features, sources, targets),
-        _cosines(features, sources[distinct], targets[shuffle][distinct]),
-    )
-    by_chance = by_chance.sort().values
-    below = torch.searchsorted(by_chance, on_edges - 1e-6) + torch.searchsorted(by_chance, on_edges + 1e-6)
-    return float(below.double().mean()) / len(by_chance) - 1
+    lr: Positive
+    learner_mask: Rate
+    anchor_mask: Rate
+    edge_drop: Rate
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)]
 
 
 def _typical_size(values: Tensor) -> float:
@@ -165,9 +144,17 @@ def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
     values = stored_values(inputs.features)
     # Without a graph, nothing holds a fast metric learner back from distorting the features.
     fast = s.learner == "fgp" or (s.learner == "attentive" and mode == "refinement")
+    fixed = (
+        mode == "refinement"
+        and s.keep_given
+        and s.learner != "fgp"
+        and not (trust or s.reweighting or s.feature_weight)
+    )
+    training = _ENCODER_ALONE if fixed else _WITH_A_LEARNER
     defaults: dict[str, Any] = {
+        **training,
         "activation": "tanh" if values.numel() and values.min() < 0 else "relu",
-        "learner_lr": 0.01 if fast else s.lr,
+        "learner_lr": 0.01 if fast else s.lr or training["lr"],
         "tanh_scale": 1 / max(1.0, _typical_size(values)),
         "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
         "reweighting": 0.6 * trust,

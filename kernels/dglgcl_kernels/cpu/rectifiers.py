@@ -1,4 +1,4 @@
-"""v where it is positive, and else slopes * v or slopes * (exp(v) - 1), for v = x + bias."""
+"""v where it is positive, and else slopes * v or exp(v) - 1, for v = x + bias."""
 
 import numpy as np
 from numba import prange
@@ -19,10 +19,14 @@ def _expm1(x: np.float32) -> np.float32:
 def rectify(parts: int, x: Array, bias: Array, slopes: Array, exponential: bool, out: Array) -> None:
     for row in prange(len(x)):
         line, result = x[row], out[row]
+        if exponential:  # In place. The loop vectorises only if it names a single array.
+            for column in range(len(line)):
+                value = line[column] + bias[column]
+                line[column] = _expm1(value) if value <= 0 else value
+            continue
         for column in range(len(line)):
             value = line[column] + bias[column]
-            below = slopes[column] * (_expm1(value) if exponential else value)
-            result[column] = below if value <= 0 else value
+            result[column] = slopes[column] * value if value <= 0 else value
 
 
 @threaded
@@ -37,15 +41,15 @@ def rectify_gradient(
     for_bias: Array,
     for_slopes: Array,
 ) -> None:
-    """`for_bias` and `for_slopes` have one row for each band of rows. ELU's slopes get no gradient."""
+    """`for_bias` and `for_slopes` have one row for each band of rows. For ELU, `x` is the output."""
     for band in prange(len(for_bias)):
         first, stop = even_share(len(x), band, len(for_bias))
         bias_sums, slope_sums = for_bias[band], for_slopes[band]
         for row in range(first, stop):
             line, incoming, passed = x[row], gradient[row], for_x[row]
             for column in range(len(line)):
-                value = line[column] + bias[column]
-                below = slopes[column] * (_expm1(value) + _F(1) if exponential else _F(1))
+                value = line[column] + (_F(0) if exponential else bias[column])
+                below = value + _F(1) if exponential else slopes[column]
                 passed[column] = incoming[column] * (below if value <= 0 else _F(1))
             for column in range(len(line)):
                 bias_sums[column] += passed[column]

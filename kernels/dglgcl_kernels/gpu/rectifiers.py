@@ -1,4 +1,4 @@
-"""v where it is positive, and else slopes * v or slopes * (exp(v) - 1), for v = x + bias."""
+"""v where it is positive, and else slopes * v or exp(v) - 1, for v = x + bias."""
 
 import triton
 import triton.language as tl
@@ -24,10 +24,10 @@ def _rectify(
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
         value = load_rows(x, rows, live, columns, WIDTH) + load_columns(bias, columns, WIDTH)
-        below = value
+        below = load_columns(slopes, columns, WIDTH) * value
         if EXPONENTIAL:  # Near zero the difference cancels, so a series takes over.
             below = tl.where(value > -0.02, value + value * value * (1 / 2 + value / 6), tl.exp(value) - 1)
-        active = tl.where(value <= 0, load_columns(slopes, columns, WIDTH) * below, value)
+        active = tl.where(value <= 0, below, value)
         store_rows(out, rows, live, columns, WIDTH, active)
 
 
@@ -54,12 +54,12 @@ def _rectify_gradient(
     rows, live = own_rows(size, ROWS)
     for first in range(0, WIDTH, COLUMNS):
         columns = first + tl.arange(0, COLUMNS)
-        value = load_rows(x, rows, live, columns, WIDTH) + load_columns(bias, columns, WIDTH)
-        incoming = load_rows(gradient, rows, live, columns, WIDTH)
-        below = incoming * load_columns(slopes, columns, WIDTH)
+        value, incoming = load_rows(x, rows, live, columns, WIDTH), load_rows(gradient, rows, live, columns, WIDTH)
         if EXPONENTIAL:
-            below *= tl.exp(tl.minimum(value, 0.0))
+            below = incoming * (value + 1)
         else:
+            value += load_columns(bias, columns, WIDTH)
+            below = incoming * load_columns(slopes, columns, WIDTH)
             add_to_band(for_slopes, columns, incoming * tl.minimum(value, 0.0), WIDTH, BANDS)
         passed = tl.where(value <= 0, below, incoming)
         store_rows(for_x, rows, live, columns, WIDTH, passed)

@@ -37,3 +37,24 @@ def planetoid_folder(tmp_path):
         (folder / f"ind.cora.{name}").write_bytes(pickle.dumps(value, protocol=4))
     (folder / "ind.cora.test.index").write_text("5\n3\n")
     return folder
+
+
+@pytest.fixture
+def geom_gcn_folder(tmp_path):
+    folder = tmp_path / "files" / "texas"
+    folder.mkdir(parents=True)
+    (folder / "out1_graph_edges.txt").write_text("node_id\tnode_id\n2\t0\n1\t1\n")
+    (folder / "out1_node_feature_label.txt").write_text("node_id\tfeature\tlabel\n2\t.5,1\t2\n0\t1,0\t1\n1\t0,0\t0\n")
+    for number in range(10):
+        train, valid, test = np.roll(np.eye(3, dtype=np.uint8), number, 0)
+        np.savez(folder / f"texas_split_0.6_0.2_{number}.npz", train_mask=train, val_mask=valid, test_mask=test)
+    return folder
+
+
+@pytest.fixture
+def airports_file(tmp_path):
+    folder = tmp_path / "files" / "airports"
+    folder.mkdir(parents=True)
+    (folder / "labels-usa-airports.txt").write_text("node label\n500 2\n7 1\n99 0\n")
+    (folder / "usa-airports.edgelist").write_text("500 7\n7 30\n")
+    return folder / "usa-airports.edgelist"

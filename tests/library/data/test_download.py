@@ -33,7 +33,8 @@ def server(monkeypatch):
         about = ogb.metadata("ogbn-arxiv") | {"url": f"{url}/arxiv.zip"}
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setattr(ogb, "metadata", lambda _: about)
-        monkeypatch.setattr(catalog, "PLANETOID_URL", url)
+        for address in ("PLANETOID_URL", "GEOM_GCN_URL", "AIRPORTS_URL"):
+            monkeypatch.setattr(catalog, address, url)
         monkeypatch.setitem(catalog.NPZ_URLS, "minesweeper", f"{url}/minesweeper.npz")
         threading.Thread(target=local.serve_forever, args=[0.01], daemon=True).start()
         yield local
@@ -41,20 +42,26 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def published(server, ogb_folder, planetoid_folder, tmp_path):
+def published(server, ogb_folder, planetoid_folder, geom_gcn_folder, airports_file, tmp_path):
     ogb_folder.rename(ogb_folder.with_name("arxiv"))
     archive, arrays = Path(shutil.make_archive(tmp_path / "arxiv", "zip", ogb_folder.parent, "arxiv")), io.BytesIO()
     np.savez(arrays, node_features=np.eye(3), node_labels=[0, 1, 1], edges=[[0, 1]])
-    server.files = {file.name: file.read_bytes() for file in [archive, *planetoid_folder.iterdir()]}
+    server.files = {
+        file.name: file.read_bytes() for file in [archive, *planetoid_folder.iterdir(), *airports_file.parent.iterdir()]
+    }
+    for file in geom_gcn_folder.iterdir():
+        server.files[f"{'splits' if file.suffix == '.npz' else 'new_data/texas'}/{file.name}"] = file.read_bytes()
     server.files["minesweeper.npz"] = arrays.getvalue()
     return server
 
 
 def contents(root):
-    return [path.name for path in root.iterdir() if path.suffix != ".lock"]
+    return [path.name for path in root.rglob("*") if path.suffix != ".lock" and path.name != "airports"]
 
 
-@pytest.mark.parametrize(("name", "nodes"), [("ogbn-arxiv", 4), ("cora", 6), ("minesweeper", 3)])
+@pytest.mark.parametrize(
+    ("name", "nodes"), [("ogbn-arxiv", 4), ("cora", 6), ("minesweeper", 3), ("texas", 3), ("usa-airports", 4)]
+)
 def test_a_cut_download_leaves_nothing_and_a_whole_one_is_kept(published, tmp_path, name, nodes):
     root, published.cut = tmp_path / "root", True
     with pytest.raises(InputError, match="could not download"):
@@ -63,7 +70,7 @@ def test_a_cut_download_leaves_nothing_and_a_whole_one_is_kept(published, tmp_pa
     published.cut = False
     assert load_dataset(name, root, progress=True).graph.num_nodes() == nodes
     published.files.clear()
-    assert load_dataset(name, root).graph.num_nodes() == nodes and len(contents(root)) == 1
+    assert load_dataset(name, root).graph.num_nodes() == nodes and not list(root.rglob(".draft*"))
 
 
 def test_one_missing_file_leaves_nothing(published, tmp_path):

@@ -40,7 +40,7 @@ def test_a_step_is_the_papers(kind, activation, positive, batches, width):
         h = x.double()
         for depth in range(2):
             own = {name.rpartition(".")[2]: value for name, value in p.items() if f"layer{depth}" in name}
-            h = dense_layer(kind, adjacency, h, own, model.settings.self_weight)
+            h = dense_layer(kind, adjacency, h, own, model.settings_.self_weight)
             h = F.prelu(h, p["encoder.slopes"]) if activation == "prelu" else F.elu(h)
         return h
 
@@ -103,7 +103,12 @@ def test_views_are_cached_by_their_data_and_survive_damage():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"min_k": 9}, "min_k=9"), ({"views": "feature,shape"}, "'shape'"), ({"fanouts": (5,)}, "fanouts"), ({}, "a graph")],
+    [
+        ({"min_k": 9}, "min_k=9"),
+        ({"views": "feature,shape"}, "'shape'"),
+        ({"fanouts": (5,)}, "fanouts"),
+        ({}, "a graph"),
+    ],
 )
 def test_bad_input_is_refused_by_name(settings, message):
     with pytest.raises(InputError, match=message):

@@ -32,13 +32,13 @@ def step(width, **settings):
     return model, objective, (graph, x), (edge.call_args, intra.call_args), [loss, *gradients]
 
 
-@pytest.mark.parametrize("width", [3, 40], ids=["propagates once", "propagates F"])
+@pytest.mark.parametrize("width", [3, 6, 40], ids=["never forms F", "propagates once", "propagates F"])
 @pytest.mark.parametrize("score", ["dot", "cosine"])
 def test_a_step_is_the_formulas(width, score):
     model, objective, (graph, x), (edge, intra), actual = step(width, score=score)
     a, eye = model.inputs(graph, x).adjacency.to_dense().double(), torch.eye(30).double()
     scales = (a.sum(1) + 1).rsqrt()
-    operator = torch.lerp(scales[:, None] * (a + eye) * scales, eye, model.settings.self_weight)
+    operator = torch.lerp(scales[:, None] * (a + eye) * scales, eye, model.settings_.self_weight)
 
     def encode(weight, slopes):
         f = x.double() @ weight.double()
@@ -48,7 +48,7 @@ def test_a_step_is_the_formulas(width, score):
     (h, f), teacher = encode(*own), encode(*objective.teacher.parameters())[0]
     left, right = (F.normalize(h), F.normalize(f)) if score == "cosine" else (h, f)
     across, within = left @ right.T / 0.7, right @ right.T / 0.7
-    (i, j), (negatives, found), sets = a.nonzero().T, edge.args[3:5], intra.args[2].long()
+    (i, j), (negatives, found), sets = a.nonzero().T, edge.args[2:4], intra.args[2].indices.view(30, 4).long()
     assert not (a + eye)[i[:, None], negatives][found].any() and found.float().mean() > 0.99
     ranking = -F.logsigmoid(across[i, j][:, None] - across[i[:, None], negatives])[found].mean()
     taught = F.cross_entropy(within.gather(1, sets), across.gather(1, sets).softmax(1).detach())

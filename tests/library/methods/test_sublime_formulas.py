@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from dglgcl import SUBLIME
+from dglgcl.agreement import feature_agreement
 from dglgcl.methods.base import Inputs
-from dglgcl.methods.sublime.settings import feature_agreement
 from dglgcl.randomness import Draws
 from dglgcl.training import Batch, Schedule
 from tests.support import close, communities, dense_graph, dense_loss, randn, random_mask

@@ -1,0 +1,44 @@
+"""How much the features say about the edges. Some defaults follow it."""
+
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, sddmm, take_rows, unit_rows
+
+from .randomness import Draws
+
+_PAIR_SAMPLE = 16_384
+
+
+def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
+    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int().to(graph.device)
+    return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
+
+
+def _cosines(features: Matrix, sources: Tensor, targets: Tensor) -> Tensor:
+    nodes, local = torch.stack([sources, targets]).unique(return_inverse=True)
+    pairs = Pattern.from_pairs(local[0], local[1], (len(nodes), len(nodes)))[0]
+    return sddmm(pairs, unit_rows(take_rows(features, nodes)))
+
+
+def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
+    """2 AUC - 1 of the cosine as a test for edges: zero where features say nothing about the structure."""
+    draws = Draws(0, "agreement")
+    sources, targets = sample_edges(graph, draws)
+    shuffle = draws.permutation(len(sources)).to(graph.device)  # Keeps the degrees, which alone can predict edges.
+    distinct = sources != targets[shuffle]
+    if not distinct.any():
+        return 0.0
+    on_edges, by_chance = (
+        _cosines(features, sources, targets),
+        _cosines(features, sources[distinct], targets[shuffle][distinct]),
+    )
+    by_chance = by_chance.sort().values
+    below = torch.searchsorted(by_chance, on_edges - 1e-6) + torch.searchsorted(by_chance, on_edges + 1e-6)
+    return float(below.double().mean()) / len(by_chance) - 1
+
+
+def default_self_weight(graph: SparseMatrix | None, features: Matrix) -> float:
+    """From 0.15 to 0.4: the more a node's own features tell, the more of them each hop keeps."""
+    agreement = feature_agreement(graph, features) if graph is not None and graph.pattern.num_entries else 0
+    return round(0.15 + 0.25 * max(0, agreement), 2)
