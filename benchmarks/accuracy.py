@@ -15,8 +15,8 @@ from dglgcl import SUBLIME
 from dglgcl.cli.commands import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
-from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, probe_score, split_edges
-from dglgcl.evaluation.suite import Comparison, selection_score
+from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, probe_score
+from dglgcl.evaluation.suite import Comparison, link_subjects, selection_score
 from dglgcl.methods import METHODS
 from dglgcl.methods.base import Method
 
@@ -47,9 +47,8 @@ def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) 
 
 
 def edge_scores(model: Method[Any], dataset: Dataset) -> tuple[dict[str, Score], float]:
-    edges, started = split_edges(dataset.graph, model.settings.seed), time.perf_counter()
-    inputs = model.inputs(edges.graph, dataset.features)
-    comparison = Comparison(model.fitted_copy(inputs), inputs)
+    started = time.perf_counter()
+    edges, comparison = link_subjects(model, dataset, model.settings.seed)
     seconds, scores = time.perf_counter() - started, {}
     for subject, make in comparison.embeddings().items():
         vectors = make()

@@ -23,7 +23,7 @@ class PlainFtgcl(Peer):
     def __init__(self, ours: FtgclObjective) -> None:
         self.s = s = ours.settings
         super().__init__(ours.features.to_dense(), s.batch_size)
-        widths = [self.features.shape[1], *[s.out_dim] * s.num_layers]
+        widths = [self.features.shape[1], *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
         self.layers = nn.ModuleList(self.layer(*sizes) for sizes in pairwise(widths))
         self.activation = nn.PReLU(s.out_dim) if s.activation == "prelu" else nn.ELU(inplace=True)
         first, second = nn.Linear(s.out_dim, s.proj_dim), nn.Linear(s.proj_dim, s.out_dim)

@@ -57,7 +57,7 @@ CASES = {
     "sail": Case(
         {"plain DGL": PlainSail, "PyTorch Geometric": PygSail},
         {"out_dim": 512, "set_size": 10},
-        {"warmup_steps": 0, "refresh_steps": None, "fading": 1, "negatives": 1, "dropout": 0},
+        {"warmup": 0, "refreshes": 1, "fading": 1, "negatives": 1, "dropout": 0},
     ),
 }
 

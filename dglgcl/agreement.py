@@ -36,9 +36,3 @@ def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
     by_chance = by_chance.sort().values
     below = torch.searchsorted(by_chance, on_edges - 1e-6) + torch.searchsorted(by_chance, on_edges + 1e-6)
     return float(below.double().mean()) / len(by_chance) - 1
-
-
-def default_self_weight(graph: SparseMatrix | None, features: Matrix) -> float:
-    """From 0.15 to 0.4: the more a node's own features tell, the more of them each hop keeps."""
-    agreement = feature_agreement(graph, features) if graph is not None and graph.pattern.num_entries else 0
-    return round(0.15 + 0.25 * max(0, agreement), 2)

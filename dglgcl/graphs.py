@@ -97,8 +97,8 @@ def with_loops(adjacency: SparseMatrix) -> SparseMatrix:
     return mean_one(adjacency) + SparseMatrix.identity(len(adjacency), adjacency.device)
 
 
-def gcn_operator(adjacency: SparseMatrix) -> SparseMatrix:
-    return normalized(with_loops(adjacency))
+def gcn_operator(adjacency: SparseMatrix, self_weight: float = 0.0) -> SparseMatrix:
+    return with_self_weight(normalized(with_loops(adjacency)), self_weight)
 
 
 def mean_operator(matrix: SparseMatrix) -> SparseMatrix:
@@ -108,6 +108,8 @@ def mean_operator(matrix: SparseMatrix) -> SparseMatrix:
 
 def with_self_weight(operator: SparseMatrix, share: float) -> SparseMatrix:
     """(1 - share) P + share I, for a P that has every loop. A node of high degree then keeps its own features."""
+    if not share:
+        return operator
     return operator.with_values(
         (1 - share) * operator.values + share * (operator.pattern.rows == operator.pattern.indices)
     )

@@ -9,7 +9,7 @@ from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
 from .errors import InputError
 
-Scaling = Literal["l2", "l1", "standard", "none"]
+Scaling = Literal["l2", "l1", "standard", "raw"]
 
 _COUNTS_FROM_WIDTH = 64
 
@@ -18,7 +18,7 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
     """Many columns that are sparse or never negative are taken for counts, whose row length means little."""
     if isinstance(features, SparseMatrix):
         if wanted == "standard":
-            raise InputError("scaling='standard' would make these sparse features dense; use 'l2', 'l1' or 'none'")
+            raise InputError("scaling='standard' would make these sparse features dense; use 'l2', 'l1' or 'raw'")
         return wanted or "l2"
     return wanted or ("l2" if features.shape[1] >= _COUNTS_FROM_WIDTH and features.min() >= 0 else "standard")
 
@@ -36,10 +36,12 @@ class Scaler(nn.Module):
             self.register_buffer("means", torch.zeros(width))
             self.register_buffer("factors", torch.ones(width))
 
-    def fit(self, features: Matrix) -> None:
+    def fit(self, features: Matrix, may_be_constant: bool = False) -> None:
         if self.kind == "standard":
             deviations, self.means = torch.std_mean(features.to_dense(), 0, correction=0)
             varies = deviations > 1e-6 * self.means.abs() + 1e-30
+            if not (may_be_constant or varies.any()):
+                raise InputError("every node has the same features; give none, and structural ones are computed")
             self.factors = torch.where(varies, 1 / deviations, 0) / varies.sum().clamp(min=1).sqrt()
 
     def forward(self, x: Matrix) -> Matrix:

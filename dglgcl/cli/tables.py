@@ -20,6 +20,7 @@ _EMBEDDINGS = {
     "trained": "trained encoder",
     "untrained": "untrained encoder",
     "training_free": "training-free baseline",
+    "raw_features": "the four structural features",
 }
 
 

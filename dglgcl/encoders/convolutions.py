@@ -51,13 +51,13 @@ class Convolution(nn.Module):
 class ConvolutionStack(Encoder):
     """The last layer is activated too. PReLU has a slope for each channel, which the layers share."""
 
-    def __init__(self, kind: Layer, inputs: int, width: int, depth: int, activation: Activation, init: Init) -> None:
+    def __init__(self, kind: Layer, widths: Sequence[int], activation: Activation, init: Init) -> None:
         super().__init__()
-        self.layers = [Convolution(kind, a, b, init) for a, b in pairwise([inputs, *[width] * depth])]
+        self.layers = [Convolution(kind, inputs, outputs, init) for inputs, outputs in pairwise(widths)]
         for number, layer in enumerate(self.layers):
             self.add_module(f"layer{number}", layer)
-        self.slopes = nn.Parameter(torch.full((width,), 0.25)) if activation == "prelu" else None
-        self.kind, self.hops = kind, depth
+        self.slopes = nn.Parameter(torch.full((max(widths[1:]),), 0.25)) if activation == "prelu" else None
+        self.kind, self.hops = kind, len(self.layers)
 
     def operator(self, graph: SparseMatrix, self_weight: float = 0.0) -> SparseMatrix:
         """What the blocks are cut from, for a graph with sorted rows and no loops."""
@@ -67,7 +67,7 @@ class ConvolutionStack(Encoder):
         return with_self_weight(operator, self_weight)
 
     def _activate(self, layer: Convolution, h: Tensor) -> Tensor:
-        return elu_(h, layer.bias) if self.slopes is None else prelu(h, self.slopes, layer.bias)
+        return elu_(h, layer.bias) if self.slopes is None else prelu(h, self.slopes[: h.shape[1]], layer.bias)
 
     def forward(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix) -> list[Tensor]:
         """The output on each of several graphs over the same rows of x."""

@@ -10,6 +10,7 @@ from ..features import to_host
 from ..graphs import gcn_operator, normalized, symmetric_shares
 from ..knn import nearest_neighbors
 from ..knn.search import Metric
+from ..scaling import Scaler
 
 _SVD_WIDTH = 512
 
@@ -20,6 +21,13 @@ def plain_graph(given: SparseMatrix | None, features: Matrix, k: int, metric: Me
         return gcn_operator(given)
     shares = symmetric_shares(nearest_neighbors(features, k, metric).ids)
     return normalized(shares + SparseMatrix.identity(len(shares), shares.device))
+
+
+def raw_feature_embeddings(features: Matrix) -> Tensor:
+    """Standardised. A constant column lets their magnitude survive the probe's scaling of rows."""
+    scaler = Scaler("standard", features.shape[1])
+    scaler.fit(features, may_be_constant=True)
+    return torch.nn.functional.pad(scaler(features), (0, 1), value=2)
 
 
 def training_free_embeddings(operator: SparseMatrix, features: Matrix) -> Tensor:

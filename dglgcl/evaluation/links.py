@@ -59,7 +59,9 @@ def split_edges(graph: dgl.DGLGraph | None, seed: int = 0) -> EdgeSplit:
     ends, is_edge = torch.stack([both // size, both % size]), torch.arange(len(both)) % 2 == 0
     rest = undirected(once.pattern.rows[kept], once.pattern.indices[kept], size, once.values[kept])
     parts = zip(ends.tensor_split([2 * valid], 1), is_edge.tensor_split([2 * valid]), strict=True)
-    return EdgeSplit(to_dgl(rest.pattern, rest.values), *(Pairs(*part) for part in parts))
+    remaining = to_dgl(rest.pattern, rest.values)
+    remaining.ndata.update({name: rows.cpu() for name, rows in graph.ndata.items() if name == "feat"})
+    return EdgeSplit(remaining, *(Pairs(*part) for part in parts))
 
 
 def ranking_scores(scores: Tensor, pairs: Pairs) -> dict[str, float]:

@@ -16,10 +16,10 @@ from ..methods.base import Method
 from ..methods.inputs import Inputs
 from ..methods.sublime import SUBLIME
 from ..progress import showing_progress
-from .baselines import training_free_embeddings
+from .baselines import raw_feature_embeddings, training_free_embeddings
 from .clustering import clustering_scores
 from .learned_graph import learned_graph_score, plain_graph_of, plain_graph_score
-from .links import link_scores, split_edges
+from .links import EdgeSplit, link_scores, split_edges
 from .metrics import Score, Task
 from .probe import probe_score
 from .smoothness import smoothness
@@ -43,11 +43,14 @@ class Comparison:
 
     def embeddings(self, trained: Tensor | None = None) -> dict[str, Callable[[], Tensor]]:
         """Functions, so that only one array need be held at a time."""
-        return {
-            "trained": lambda: self.model.encode(self.inputs) if trained is None else trained.to(self.model.device),
-            "untrained": lambda: self.untrained.encode(self.inputs),
-            "training_free": lambda: training_free_embeddings(self.plain, self.inputs.features),
+        model, inputs = self.model, self.inputs
+        makers = {
+            "trained": lambda: model.encode(inputs) if trained is None else trained.to(model.device),
+            "untrained": lambda: self.untrained.encode(inputs),
         }
+        if inputs.structural:  # Propagating these would blur what they say.
+            return makers | {"raw_features": lambda: raw_feature_embeddings(inputs.features)}
+        return makers | {"training_free": lambda: training_free_embeddings(self.plain, inputs.features)}
 
     def graph_scores(self, task: Task) -> dict[str, Score]:
         """Empty unless the model learns a graph."""
@@ -107,16 +110,21 @@ def evaluate(
     return {"metric": task.metric} | {kind: rows for kind, rows in scores.items() if rows}
 
 
+def link_subjects(model: Method[Any], dataset: Dataset, split: int) -> tuple[EdgeSplit, Comparison]:
+    """A new model is fitted without the held-out edges, so they reach no view, no feature and no baseline."""
+    edges = split_edges(dataset.graph, split)
+    inputs = model.inputs(edges.graph, dataset.features)
+    return edges, Comparison(model.fitted_copy(inputs), inputs)
+
+
 def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, progress: bool = False) -> dict[str, Any]:
     """{subject: {"valid" | "test": {"auc" | "ap": percent}}}, with the subjects of `evaluate`. It needs no labels.
 
-    Only the settings of `model` are used. A new model is fitted on the graph without the held-out edges, so they
-    reach no view, no feature and no baseline. `split` seeds which edges those are.
+    Only the settings of `model` are used. `split` seeds which edges are held out.
     """
     with _evaluating(progress):
-        edges = split_edges(dataset.graph, split)
-        inputs, scores = model.inputs(edges.graph, dataset.features), {}
-        for subject, make in Comparison(model.fitted_copy(inputs), inputs).embeddings().items():
+        (edges, comparison), scores = link_subjects(model, dataset, split), {}
+        for subject, make in comparison.embeddings().items():
             vectors = make()
             scores[subject] = {"valid": link_scores(vectors, edges.valid), "test": link_scores(vectors, edges.test)}
             del vectors

@@ -33,6 +33,12 @@ from ..storage import write_model
 from ..training import History, Objective, Schedule, train
 from .inputs import Inputs
 
+_DISPLACES = {
+    "steps": ("epochs",),
+    "batch_size": ("full_graph",),
+    "full_graph": ("batch_size",),
+    "num_layers": ("fanouts",),
+}
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
 
@@ -46,7 +52,7 @@ class Network(nn.Module):
 
     def __init__(self, scaler: Scaler | None = None) -> None:
         super().__init__()
-        self.scaler = scaler or Scaler("none", 0)
+        self.scaler = scaler or Scaler("raw", 0)
         self.register_buffer("fitted_on", torch.zeros(32, dtype=torch.uint8))
 
 
@@ -58,6 +64,8 @@ class Method(ABC, Generic[_S]):
     settings_type: ClassVar[type[TrainingSettings]]
     resolved_type: ClassVar[type[TrainingSettings]]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]]
+    displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """A setting that is given by name wins over these other settings of a preset."""
 
     settings: _S
     settings_: _S
@@ -73,15 +81,8 @@ class Method(ABC, Generic[_S]):
         if preset is not None and preset not in self.presets:
             raise InputError(f"unknown preset {preset!r}; {self.name} has {', '.join(self.presets)}")
         self.preset, self.device = preset, resolve_device(device)
-        base = dict(self.presets[preset]) if preset else {}
-        if "steps" in settings:  # What is asked for by name wins over the preset's way of saying it.
-            base.pop("epochs", None)
-        if "k" in settings:
-            base.pop("candidates", None)
-        if settings.get("full_graph"):
-            base.pop("batch_size", None)
-        if "batch_size" in settings:
-            base.pop("full_graph", None)
+        displaced = {other for name in settings for other in (_DISPLACES | self.displaces).get(name, ())}
+        base = {name: value for name, value in self.presets.get(preset or "", {}).items() if name not in displaced}
         self.settings = self.settings_type.checked(base | settings)  # type: ignore[assignment]
 
     def __repr__(self) -> str:
@@ -174,7 +175,7 @@ class Method(ABC, Generic[_S]):
         self.structural_features_ = inputs.structural
         self._initialize()
         self.network_.fitted_on = fingerprint(inputs.features, self._given(inputs))
-        self.network_.scaler.fit(inputs.features)
+        self.network_.scaler.fit(inputs.features, may_be_constant=inputs.structural)
         if not self._needs_objective(schedule):
             return
         objective = self._objective(inputs, schedule)

@@ -24,9 +24,11 @@ class Inputs:
 
     @staticmethod
     def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
+        if features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous:
+            features = graph.ndata.get("feat")
         if features is None and graph is not None:
             adjacency = to_adjacency(graph, device)
-            return Inputs(adjacency, structural_features(adjacency.pattern), structural=True)
+            return Inputs(adjacency, structural_features(adjacency.pattern).to(device), structural=True)
         matrix = check_features(features)
         if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
             raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")

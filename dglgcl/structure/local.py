@@ -21,13 +21,14 @@ def to_networkit(graph: Pattern) -> Any:
 
 
 def local_statistics(graph: Pattern) -> Tensor:
-    """(n, 4) raw values, on the graph's device."""
+    """(n, 4) raw values. They are made on the host, so that they have the same bits for every device."""
     from networkit import centrality
 
+    graph = graph.moved(Tensor.cpu)
     with task("Structural features", None):
         copy = to_networkit(graph)
         cores, clustering = (
-            torch.from_numpy(np.array(algorithm.run().scores(), np.float32)).to(graph.device)
+            torch.from_numpy(np.array(algorithm.run().scores(), np.float32))
             for algorithm in (centrality.CoreDecomposition(copy), centrality.LocalClusteringCoefficient(copy, True))
         )
     degrees = graph.indptr.diff().float()

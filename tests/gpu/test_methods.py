@@ -76,7 +76,7 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
         loss.item()
 
 
-_FTGCL, _SAIL = {"proj_dim": 5, "k": 2, "views": ["feature"]}, {"set_size": 2, "warmup_steps": 0, "refresh_steps": None}
+_FTGCL, _SAIL = {"proj_dim": 5, "k": 2, "views": ["feature"]}, {"set_size": 2, "warmup": 0, "refreshes": 1, "fading": 1}
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_an_edge_list_without_features_with_link_prediction(cli, tmp_path, metho
     cli("train sublime toy.npz --out run --epochs 0 --no-eval")
     printed, error = cli(f"train {method} toy.edgelist --out run --epochs 2 --links --select valid --overwrite")
     assert error is None and not (tmp_path / "run/graph.npz").exists()
-    for words in ("structural", "untrained encoder", "training-free", "Smoothness", "test AUC"):
+    for words in ("structural", "untrained encoder", "four structural", "Smoothness", "test AUC"):
         assert words in printed
     assert (tmp_path / "run/nodes.csv").read_text().split()[:3] == ["id", "0", "10"]
     assert cli("evaluate run --links")[0] in printed and "links" in (tmp_path / "run/metrics.json").read_text()

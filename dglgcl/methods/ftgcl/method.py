@@ -1,5 +1,7 @@
 """The FT-GCL estimator."""
 
+from typing import ClassVar
+
 from dglgcl_kernels import SparseMatrix
 
 from ...training import Objective, Schedule
@@ -20,6 +22,7 @@ class FTGCL(Method[FtgclSettings]):
     settings_type = FtgclSettings
     resolved_type = Resolved
     presets = PRESETS
+    displaces: ClassVar = {"k": ("min_k",), "topology_k": ("min_topology_k",)}
 
     settings_: Resolved
     network_: FtgclNetwork

@@ -23,7 +23,8 @@ class FtgclNetwork(Network):
 
     def __init__(self, num_features: int, s: Resolved) -> None:
         super().__init__(Scaler(s.scaling, num_features))
-        self.encoder = ConvolutionStack(s.encoder, num_features, s.out_dim, s.num_layers, s.activation, s.init)
+        widths = [num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
+        self.encoder = ConvolutionStack(s.encoder, widths, s.activation, s.init)
         self.head_in, self.head_out = (
             Dense.random(s.out_dim, s.proj_dim, s.init),
             Dense.random(s.proj_dim, s.out_dim, s.init),

@@ -1,15 +1,15 @@
 """FT-GCL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ...agreement import default_self_weight
 from ...encoders.convolutions import Activation, Layer
 from ...encoders.dense import Init
-from ...scaling import Scaling, choose_scaling
+from ...scaling import Scaling
 from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
 from ...structure.topology import TopologySettings
+from ..defaults import input_defaults
 from ..inputs import Inputs
 
 View = Literal["feature", "topology", "neighborhood"]
@@ -37,8 +37,10 @@ class FtgclSettings(TrainingSettings, TopologySettings):
     init: Init = "orthogonal"
     self_weight: Rate | None = None
     num_layers: Count = 2
+    hidden_dim: Count | None = None
+    """By default `out_dim`."""
     out_dim: Annotated[int, Field(ge=2)] = 512
-    """The width of every layer, and the number of channels."""
+    """The width of the embeddings, and the number of channels."""
     proj_dim: Count = 128
     fanouts: Counts | None = None
 
@@ -60,6 +62,7 @@ class Resolved(FtgclSettings):
 
     scaling: Scaling
     self_weight: Rate
+    hidden_dim: Count
     min_k: Count
     fanouts: Counts
 
@@ -67,10 +70,6 @@ class Resolved(FtgclSettings):
 def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
     others = len(inputs.features) - 1
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
-    chosen: dict[str, Any] = {
-        "scaling": choose_scaling(inputs.features, s.scaling),
-        "fanouts": s.fanouts or (10,) * s.num_layers,
-    }
-    if s.self_weight is None:
-        chosen["self_weight"] = default_self_weight(inputs.adjacency, inputs.features)
+    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or s.out_dim}
+    chosen = input_defaults(inputs, s.scaling, s.self_weight) | sizes
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

@@ -2,7 +2,7 @@
 
 from dglgcl_kernels import SparseMatrix
 
-from ...graphs import with_self_weight
+from ...graphs import gcn_operator
 from ...scaling import Scaler
 from ...training import Objective, Schedule
 from ..base import Method, Network
@@ -48,4 +48,4 @@ class SAIL(Method[SailSettings]):
         )
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
-        return with_self_weight(super().operator(inputs), self.settings_.self_weight)
+        return gcn_operator(self._graph(inputs), self.settings_.self_weight)

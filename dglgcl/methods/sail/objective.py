@@ -9,7 +9,7 @@ from dglgcl_kernels import Matrix, Pattern, Sampler, SparseMatrix, draw_stranger
 
 from ...augment import drop_features
 from ...encoders.dense import new_weight
-from ...graphs import gcn_operator, mean_operator, with_self_weight
+from ...graphs import gcn_operator, mean_operator
 from ...randomness import Draws, seeded_initialization
 from ...training import Batch, Objective, Schedule
 from .encoder import SailEncoder, propagate
@@ -27,9 +27,12 @@ class SailObjective(Objective):
         super().__init__()
         self.student, self.teacher = student, copy.deepcopy(student).requires_grad_(False)
         self.graph, self.features, self.settings = graph, features, s
-        self.operator = with_self_weight(gcn_operator(graph), s.self_weight)
+        self.operator = gcn_operator(graph, s.self_weight)
         self.sampler = Sampler(len(graph), graph.device, may_pad=True)
-        self.total_steps = schedule.epochs * schedule.steps_per_epoch
+        steps = schedule.epochs * schedule.steps_per_epoch
+        self.first_refresh = int(s.warmup * steps)
+        period = max(1, (steps - self.first_refresh) // s.refreshes)
+        self.refresh_steps = range(self.first_refresh, steps, period)[: s.refreshes if s.inter_weight else 0]
         self.smoothed: Tensor | None = None
         self._teacher_rows: Tensor | None = None
         if isinstance(features, Tensor) and not s.dropout and (features.shape[1] <= s.out_dim or schedule.batch_size):
@@ -39,14 +42,8 @@ class SailObjective(Objective):
         s = self.settings
         return [torch.optim.Adam(self.student.parameters(), s.lr, weight_decay=s.weight_decay, fused=True)]
 
-    def _refreshes_at(self, step: int) -> bool:
-        """A student is never faded without a whole period in which to recover."""
-        since, period = step - self.settings.warmup_steps, self.settings.refresh_steps
-        due = since == 0 or (since > 0 and period is not None and since % period == 0)
-        return due and step + (period or 1) <= self.total_steps
-
     def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
-        if not self._refreshes_at(step):
+        if step not in self.refresh_steps:
             return
         self.teacher.load_state_dict(self.student.state_dict())
         self._teacher_rows, s, weight = None, self.settings, self.student.weight
@@ -110,7 +107,7 @@ class SailObjective(Objective):
             starts = torch.arange(size + 1, dtype=torch.int32, device=h.device) * s.set_size
             sets = Pattern(starts, self._strangers(batch, starts, size * s.set_size, draws)[0], edges.shape[1])
             loss = loss + s.intra_weight * intra_loss(across, f.among_themselves, sets, s.temperature)
-        if s.inter_weight and batch.step >= s.warmup_steps and self._refreshes_at(s.warmup_steps):
+        if s.inter_weight and batch.step >= self.first_refresh:
             teacher, means = self._teach(batch, sampling), mean_operator(edges)
             if len(h_around) < edges.shape[1]:
                 with torch.no_grad():

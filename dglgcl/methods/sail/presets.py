@@ -6,6 +6,8 @@ from typing import Any
 _PAPER = {
     "full_graph": True,
     "steps": 300,
+    "warmup": 0.2,
+    "refreshes": 8,
     "init": "xavier",
     "self_weight": 0,
     "dropout": 0,
@@ -18,7 +20,7 @@ _PAPER = {
 PRESETS: dict[str, dict[str, Any]] = {
     "cora": {
         "steps": 100,
-        "warmup_steps": 40,
+        "warmup": 0.4,
         "lr": 0.002,
         "weight_decay": 1e-4,
         "out_dim": 1024,

@@ -1,15 +1,15 @@
 """SAIL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
 from dglgcl_kernels import SparseMatrix
 
-from ...agreement import default_self_weight
 from ...encoders.dense import Init
-from ...scaling import Scaling, choose_scaling
+from ...scaling import Scaling
 from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
+from ..defaults import input_defaults
 from ..inputs import Inputs
 
 
@@ -37,9 +37,10 @@ class SailSettings(TrainingSettings):
     alpha: Share = 0.5
     fading: Share = 0.9
     """What the student keeps of its weights at a refresh. 1 turns fading off."""
-    warmup_steps: Annotated[int, Field(ge=0)] = 60
-    refresh_steps: Count | None = 30
-    """None keeps the first teacher."""
+    warmup: Rate = 0.5
+    """The share of the steps before the first teacher."""
+    refreshes: Count = 2
+    """Teachers in a run. They divide the other steps evenly, so a run never ends just after fading."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "SailSettings":
@@ -59,12 +60,7 @@ class Resolved(SailSettings):
 
 
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
-    chosen: dict[str, Any] = {
-        "scaling": choose_scaling(inputs.features, s.scaling),
-        "fanouts": s.fanouts or (5,) * (s.hops + 1),
-    }
-    if s.self_weight is None:
-        chosen["self_weight"] = default_self_weight(inputs.adjacency, inputs.features)
+    chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
     if s.dropout is None:  # Without it, dense features are propagated only once.
         chosen["dropout"] = 0.5 if isinstance(inputs.features, SparseMatrix) else 0.0
     return Resolved.checked(s.model_dump() | chosen)

@@ -1,5 +1,7 @@
 """The SUBLIME estimator."""
 
+from typing import ClassVar
+
 import dgl
 
 from dglgcl_kernels import SparseMatrix
@@ -43,6 +45,7 @@ class SUBLIME(Method[SublimeSettings]):
     settings_type = SublimeSettings
     resolved_type = Resolved
     presets = PRESETS
+    displaces: ClassVar = {"k": ("candidates",)}
 
     settings_: Resolved
     network_: SublimeNetwork

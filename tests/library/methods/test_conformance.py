@@ -12,7 +12,7 @@ from dglgcl.methods import METHODS
 from tests.support import close, communities, dense_graph, randn, random_mask
 
 _SUBLIME = {"k": 4, "hidden_dim": 16, "proj_dim": 8}
-_SAIL = {"warmup_steps": 1, "refresh_steps": 1}
+_SAIL = {"warmup": 0, "refreshes": 1}
 VARIANTS = {
     **{f"sublime-{kind}": (SUBLIME, _SUBLIME | {"learner": kind}) for kind in ("attentive", "mlp", "gnn", "fgp")},
     **{f"ftgcl-{kind}": (FTGCL, {"encoder": kind, "proj_dim": 6}) for kind in ("gat", "sage", "gcn")},
@@ -99,7 +99,7 @@ def test_sparse_features_in_any_form(new):
     [
         (([0], [1]), randn(2, 1)),
         (([0], [1]), torch.zeros(33, 99)),
-        (torch.ones(5, 5).nonzero(as_tuple=True), torch.ones(5, 4)),
+        (torch.ones(5, 5).nonzero(as_tuple=True), randn(5, 4)),
     ],
     ids=["two nodes", "nearly empty", "complete"],
 )
@@ -118,6 +118,8 @@ def test_a_graph_without_features_gets_structural_ones(new, tmp_path):
         dglgcl.load(tmp_path / "model").embed(graph, x)
     with pytest.raises(InputError, match="fitted with features"):
         new().fit(graph, x).embed(graph)
+    graph.ndata["feat"] = x
+    assert torch.equal(new().fit(graph).embed(graph), new().fit(graph, x).embed(graph, x))
 
 
 def test_select_keeps_the_best_epoch_and_a_failed_fit_changes_nothing(new):

@@ -33,7 +33,7 @@ def dense_layer(kind, adjacency, h, p, self_weight):
 def test_a_step_is_the_papers(kind, activation, positive, batches, width):
     graph, x, _ = communities(size=30, width=width)
     settings = {"encoder": kind, "activation": activation, "positive_in_denominator": positive, "k": 3}
-    model, objective = objective_of(FTGCL(**SMALL, **settings, **batches, scaling="none"), graph, x)
+    model, objective = objective_of(FTGCL(**SMALL, **settings, **batches, scaling="raw"), graph, x)
     p = {name: value.detach().double().requires_grad_() for name, value in objective.network.named_parameters()}
 
     def encode(adjacency):
@@ -99,6 +99,18 @@ def test_views_are_cached_by_their_data_and_survive_damage():
         file.write_bytes(content)
     again, searches = fit()
     assert torch.equal(again, uncached) and "cached" not in searches
+
+
+def test_a_setting_displaces_what_a_preset_ties_to_it():
+    graph, x, _ = communities()
+    assert FTGCL(preset="paper-citeseer", k=3, topology_k=1, epochs=0).fit(graph, x).settings_.min_k == 3
+    model = FTGCL(preset="computers", num_layers=3, full_graph=True, hidden_dim=9, **SMALL, activation="prelu")
+    assert model.fit(graph, x).embed(graph, x).shape == (60, 7) and model.settings_.batch_size is None
+
+
+def test_constant_features_are_refused():
+    with pytest.raises(InputError, match="same features"):
+        FTGCL().fit(communities()[0], torch.ones(60, 1))
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ WEIGHTS = {"edge_weight": 1.5, "intra_weight": 0.4, "inter_weight": 3}
 def step(width, **settings):
     graph, x, _ = communities(size=29, width=width)
     graph, x = dgl.add_nodes(graph, 1), torch.cat([x, randn(1, width)])
-    model = SAIL(**SMALL | WEIGHTS | settings, scaling="none", warmup_steps=0, refresh_steps=None)
+    model = SAIL(**SMALL | WEIGHTS | settings, scaling="raw", warmup=0)
     model, objective = objective_of(model, graph, x)
     batch = Batch(Draws(0, "order").permutation(30), "batch_size" not in settings)
     with (
@@ -70,7 +70,7 @@ def test_one_batch_with_full_fanout_is_the_full_graph_step(width):
 def test_each_term_can_be_turned_off(term):
     graph, x, _ = communities()
     everything, without, alone = (
-        SAIL(**SMALL | weights, epochs=4, warmup_steps=1, refresh_steps=1).fit(graph, x).embed(graph, x)
+        SAIL(**SMALL | weights, epochs=4).fit(graph, x).embed(graph, x)
         for weights in (WEIGHTS, WEIGHTS | {term: 0}, dict.fromkeys(WEIGHTS, 0) | {term: 1})
     )
     assert not torch.equal(everything, without) and not torch.equal(everything, alone) and alone.isfinite().all()
@@ -79,9 +79,9 @@ def test_each_term_can_be_turned_off(term):
 
 
 def test_a_refresh_copies_and_then_fades_and_never_ends_the_run():
-    _, objective = objective_of(SAIL(epochs=19, warmup_steps=4, refresh_steps=5, fading=0.8), *communities()[:2])
+    _, objective = objective_of(SAIL(epochs=20, warmup=0.2, refreshes=3, fading=0.8), *communities()[:2])
     optimizers, student, refreshed = objective.optimizers(), objective.student, []
-    for number in range(19):
+    for number in range(20):
         before, slopes = student.weight.detach().clone(), student.slopes.detach().clone()
         optimizers[0].state[student.weight] = {"step": 1}
         with torch.no_grad():
