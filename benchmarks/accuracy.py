@@ -8,7 +8,6 @@ import argparse
 import dataclasses
 import statistics
 import time
-from collections import defaultdict
 from typing import Any
 
 from dglgcl import SUBLIME
@@ -16,11 +15,12 @@ from dglgcl.cli.commands import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, probe_score
+from dglgcl.evaluation.graph_suite import graph_scores, with_training_labels
 from dglgcl.evaluation.suite import Comparison, link_subjects, selection_score
 from dglgcl.methods import METHODS
 from dglgcl.methods.base import Method
 
-from .common import load, new_parser, report, with_random_edges
+from .common import ScoreTable, load, new_parser, report, with_random_edges
 
 
 def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) -> tuple[dict[str, Score], float]:
@@ -57,8 +57,11 @@ def edge_scores(model: Method[Any], dataset: Dataset) -> tuple[dict[str, Score],
     return scores, seconds
 
 
-def summary(values: list[float]) -> str:
-    return f"{statistics.mean(values):.2f} ± {statistics.pstdev(values):.2f}"
+def collection_scores(model: Method[Any], dataset: Dataset, semi_supervised: bool) -> tuple[dict[str, Score], float]:
+    inputs, started = model.inputs(dataset.graph, dataset.features), time.perf_counter()
+    fitted = model.fitted_copy(with_training_labels(inputs, Task(dataset)) if semi_supervised else inputs)
+    seconds, kinds = time.perf_counter() - started, graph_scores(fitted, inputs, dataset, seed=model.settings.seed)
+    return {f"{kind}, {subject}": score for kind, rows in kinds.items() for subject, score in rows.items()}, seconds
 
 
 def main() -> None:
@@ -70,11 +73,12 @@ def main() -> None:
     parser.add_argument("--random-splits", action="store_true", help="10/10/80 splits instead of the data set's own")
     parser.add_argument("--select", action="store_true", help="also score the epoch that validation labels pick")
     parser.add_argument("--supervised", action="store_true", help="also score a GCN that trains on the labels")
+    parser.add_argument("--semi-supervised", action="store_true", help="AutoGCL also gets the training labels")
     parser.add_argument("--links", action="store_true", help="score link prediction instead of classes")
     parser.add_argument("--random-edges", type=float, default=0, help="add this many random edges for each real one")
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
     args = parser.parse_args()
-    by_subject, seconds = defaultdict(list), []
+    table, seconds = ScoreTable(args.test), []
     for seed in range(args.seeds):
         split = seed if args.split is None else args.split
         dataset = load(args.data, args.root, 0 if args.random_splits or args.links else split)
@@ -82,16 +86,14 @@ def main() -> None:
             dataset = dataclasses.replace(dataset, split=random_split(dataset.labels, split))
         dataset = with_random_edges(dataset, args.random_edges, seed)
         model = METHODS[args.method](preset=args.preset, **parse_settings(args.set, seed=seed))
-        scores, taken = edge_scores(model, dataset) if args.links else node_scores(model, dataset, args)
+        if dataset.is_collection:
+            scores, taken = collection_scores(model, dataset, args.semi_supervised)
+        else:
+            scores, taken = edge_scores(model, dataset) if args.links else node_scores(model, dataset, args)
         seconds.append(taken)
-        for subject, score in scores.items():
-            by_subject[subject].append({"valid": score.valid} | ({"test": score.test()} if args.test else {}))
-    rows: list[dict[str, Any]] = [
-        {"score": subject} | {part: summary([run[part] for run in runs]) for part in runs[0]}
-        for subject, runs in by_subject.items()
-    ]
+        table.add(scores)
     title = f"{model.title} on {dataset.name}: {args.seeds} seeds, {statistics.mean(seconds):.0f} s a fit"
-    report(title + ("" if args.links else f", {dataset.metric}"), rows, args.json)
+    report(title + ("" if args.links else f", {dataset.metric}"), table.rows(), args.json)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ import dataclasses
 import json
 import os
 import platform
+import statistics
+from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from rich.table import Table
 
 import dglgcl
 from dglgcl.data import Dataset
+from dglgcl.evaluation import Score
 
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:
@@ -45,6 +48,26 @@ def with_random_edges(dataset: Dataset, share: float, seed: int) -> Dataset:
     count, generator = round(share * graph.num_edges() / 2), torch.Generator().manual_seed(seed)
     noise = torch.randint(graph.num_nodes(), (2, count), generator=generator, dtype=graph.idtype)
     return dataclasses.replace(dataset, graph=dgl.add_edges(graph.formats("coo"), *noise))
+
+
+class ScoreTable:
+    """Means and standard deviations over seeds. Test scores are computed only if they were asked for."""
+
+    def __init__(self, with_test: bool) -> None:
+        self._with_test, self._runs = with_test, defaultdict[str, list[dict[str, float]]](list)
+
+    def add(self, scores: dict[str, Score]) -> None:
+        for subject, score in scores.items():
+            self._runs[subject].append({"valid": score.valid} | ({"test": score.test()} if self._with_test else {}))
+
+    def rows(self) -> list[dict[str, Any]]:
+        def summary(values: list[float]) -> str:
+            return f"{statistics.mean(values):.2f} ± {statistics.pstdev(values):.2f}"
+
+        return [
+            {"score": subject} | {part: summary([run[part] for run in runs]) for part in runs[0]}
+            for subject, runs in self._runs.items()
+        ]
 
 
 def report(title: str, rows: list[dict[str, Any]], path: Path | None) -> None:

@@ -17,6 +17,7 @@ from dglgcl.training import Schedule
 
 from .common import load, new_parser, report
 from .peers import Peer
+from .plain_autogcl import PlainAutoGcl, PygAutoGcl
 from .plain_ftgcl import PlainFtgcl, PygFtgcl
 from .plain_sail import PlainSail, PygSail
 from .plain_sublime import PlainSublime
@@ -54,6 +55,11 @@ CASES = {
         {"out_dim": 512, "proj_dim": 128, "fanouts": (10, 10), "activation": "elu"},
         {"encoder": "gat", "num_layers": 2, "self_weight": 0},
     ),
+    "autogcl": Case(
+        {"plain DGL": PlainAutoGcl, "PyTorch Geometric": PygAutoGcl},
+        {"hidden_dim": 128, "num_layers": 5, "proj_dim": 128},
+        {"masking": True, "negatives": "both_views", "similarity_weight": 0},
+    ),
     "sail": Case(
         {"plain DGL": PlainSail, "PyTorch Geometric": PygSail},
         {"out_dim": 512, "set_size": 10},
@@ -68,7 +74,7 @@ def new_peer(kind: Any, model: Any, dataset: Any) -> Peer:
     untrained = model.fitted_copy(inputs, epochs=0)
     if kind is PlainSublime:
         return kind(dataset.graph, inputs.features.to_dense(), untrained.settings_)
-    return kind(untrained._objective(inputs, Schedule.of(untrained.settings_, len(inputs.features))))
+    return kind(untrained._objective(inputs, Schedule.of(untrained.settings_, len(inputs))))
 
 
 def measure(method: str, code: str, data: str, root: Path, settings: dict[str, Any]) -> dict[str, Any]:
@@ -82,22 +88,26 @@ def measure(method: str, code: str, data: str, root: Path, settings: dict[str, A
         seconds, loss = [time for time, _ in epochs], epochs[-1][1]
     epoch = statistics.median(seconds[1:])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
-    rate = round(dataset.num_nodes / epoch)
-    return {"seconds per epoch": epoch, "nodes per second": rate, "peak GiB": peak, "last loss": loss}
+    rate = round(dataset.num_rows / epoch)
+    return {"seconds per epoch": epoch, f"{dataset.row_kind} per second": rate, "peak GiB": peak, "last loss": loss}
 
 
 def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--method", choices=CASES, default="sublime")
     parser.add_argument("--epochs", type=int, default=3, choices=range(1, 101), metavar="N", help="timed epochs")
-    parser.add_argument("--batch-size", type=int, default=2000, help="of sampled training")
+    parser.add_argument("--batch-size", type=int, help="by default 2,000 seeds, or 128 graphs")
     parser.add_argument("--only", choices=["full-graph", "sampled"])
     args = parser.parse_args()
     changes, case, rows = parse_settings(args.set), CASES[args.method], []
     if unshared := changes.keys() - case.sizes.keys():
         parser.error(f"the baseline follows only {', '.join(case.sizes)}, not {', '.join(unshared)}")
-    for training in [args.only] if args.only else ["full-graph", "sampled"]:
-        batches = {"batch_size": args.batch_size} if training == "sampled" else {"full_graph": True}
+    dataset = load(args.data, args.root)
+    if dataset.is_collection != (args.method == "autogcl"):
+        parser.error("AutoGCL's baselines are for collections of graphs, and the others' for one graph")
+    for training in ["batches"] if dataset.is_collection else [args.only] if args.only else ["full-graph", "sampled"]:
+        size = args.batch_size or (128 if dataset.is_collection else 2000)
+        batches = {"full_graph": True} if training == "full-graph" else {"batch_size": size}
         settings, figures = case.sizes | changes | case.algorithm | batches | {"epochs": args.epochs + 1}, {}
         # PyTorch Geometric's sampler needs compiled extras that PyPI does not have.
         for code in [*(["plain DGL"] if training == "sampled" else case.peers), "dglgcl"]:
@@ -106,7 +116,7 @@ def main() -> None:
         for code, row in figures.items():
             speedup = figures["plain DGL"]["seconds per epoch"] / row["seconds per epoch"]
             rows.append({"training": training, "code": code, **row, "speed-up": speedup})
-    report(f"{METHODS[args.method].title} on {load(args.data, args.root).name}", rows, args.json)
+    report(f"{METHODS[args.method].title} on {dataset.name}", rows, args.json)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,13 @@ if TYPE_CHECKING:
     from .data import load_dataset
     from .errors import InputError
     from .evaluation import evaluate, evaluate_links
+    from .finetuning import finetune
     from .knn import knn_graph
     from .methods import load
+    from .methods.autogcl import AutoGCL
     from .methods.ftgcl import FTGCL
     from .methods.sail import SAIL
+    from .methods.structural import StructuralPretraining
     from .methods.sublime import SUBLIME
     from .structure import topology_vectors
 
@@ -21,9 +24,12 @@ __all__ = [
     "FTGCL",
     "SAIL",
     "SUBLIME",
+    "AutoGCL",
     "InputError",
+    "StructuralPretraining",
     "evaluate",
     "evaluate_links",
+    "finetune",
     "knn_graph",
     "load",
     "load_dataset",
@@ -35,6 +41,9 @@ _HOMES = {
     "FTGCL": "methods.ftgcl",
     "SAIL": "methods.sail",
     "SUBLIME": "methods.sublime",
+    "AutoGCL": "methods.autogcl",
+    "StructuralPretraining": "methods.structural",
+    "finetune": "finetuning",
     "InputError": "errors",
     "evaluate": "evaluation",
     "evaluate_links": "evaluation",

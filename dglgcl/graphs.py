@@ -34,6 +34,12 @@ def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor
     return with_symmetry(SparseMatrix(pattern, largest[run[kept]]).select(largest[run[kept]] > 0))
 
 
+def undirected_with_origins(sources: Tensor, targets: Tensor, num_nodes: int) -> tuple[Pattern, Tensor]:
+    """Also, for each entry, the last of the edges that it comes from."""
+    numbered = undirected(sources, targets, num_nodes, torch.arange(1, len(sources) + 1))
+    return numbered.pattern, numbered.values - 1
+
+
 def with_symmetry(matrix: SparseMatrix) -> SparseMatrix:
     """Tell the kernels that this matrix's pattern is symmetric."""
     return SparseMatrix(matrix.pattern.as_symmetric(), matrix.values)
@@ -51,25 +57,25 @@ def _edge_weights(graph: dgl.DGLGraph) -> Tensor | None:
     return weights.reshape(-1)
 
 
-def _check_graph(graph: dgl.DGLGraph) -> None:
+def check_graph(graph: dgl.DGLGraph) -> None:
     if not isinstance(graph, dgl.DGLGraph):
         raise InputError(f"graph must be a DGLGraph, not {type(graph).__name__}")
     if not graph.is_homogeneous:
         raise InputError("graph must have one node type and one edge type; see dgl.to_homogeneous")
-    if not graph.num_nodes():
-        raise InputError("the graph has no nodes")
 
 
-def _edges(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
+def edges_of(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
     # Asking the caller's graph itself could add a format to it, and `formats` shares the arrays.
     return graph.formats("coo").edges(order="eid")
 
 
 def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU) -> SparseMatrix:
     """The graph as the methods need it: undirected, without repeats or loops, weighted by edata["w"] if present."""
-    _check_graph(graph)
+    check_graph(graph)
+    if not graph.num_nodes():
+        raise InputError("the graph has no nodes")
     site, weights = device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU, _edge_weights(graph)
-    sources, targets = (ends.to(site) for ends in _edges(graph))
+    sources, targets = (ends.to(site) for ends in edges_of(graph))
     return place(undirected(sources, targets, graph.num_nodes(), None if weights is None else weights.to(site)), device)
 
 

@@ -32,6 +32,9 @@ class Draws:
         """At most `count` distinct numbers below `size`, in random order."""
         return torch.from_numpy(self._generator.choice(size, min(size, count), replace=False))
 
+    def gumbel(self, *shape: int) -> Tensor:
+        return torch.from_numpy(self._generator.gumbel(size=shape)).float()
+
     def normal(self, *shape: int) -> Tensor:
         return torch.from_numpy(self._generator.standard_normal(shape, np.float32))
 

@@ -20,9 +20,10 @@ from .methods.sublime import SUBLIME
 from .storage import FORMAT_VERSION, MODEL_FILE
 
 _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
+_NODES = "nodes.csv"
 
 
-def _write_json(path: Path, content: dict[str, Any]) -> None:
+def write_json(path: Path, content: dict[str, Any]) -> None:
     with atomically(path) as draft:
         draft.write_text(json.dumps(content, indent=2) + "\n")
 
@@ -52,23 +53,28 @@ class Run:
         }
         with drafting(self.folder) as draft:
             model.save(draft / MODEL_FILE)
-            size = len(model.embed(dataset.graph, dataset.features, out=draft / _EMBEDDINGS))
-            ids = range(size) if dataset.node_ids is None else dataset.node_ids.tolist()
-            (draft / "nodes.csv").write_text("id\n" + "".join(f"{node}\n" for node in ids))
+            if source.data is not None:
+                size = len(model.embed(dataset.graph, dataset.features, out=draft / _EMBEDDINGS))
+                ids = range(size) if dataset.node_ids is None else dataset.node_ids.tolist()
+                (draft / _NODES).write_text("id\n" + "".join(f"{node}\n" for node in ids))
             if isinstance(model, SUBLIME):
                 sp.save_npz(draft / _GRAPH, to_scipy(model.network_.graph.matrix), compressed=False)
-            _write_json(draft / _SETTINGS, settings)
-            _write_json(draft / _METRICS, metrics)
-            if self._holds_a_learned_graph():  # It would pass for the new run's.
-                (self.folder / _GRAPH).unlink(missing_ok=True)
+            write_json(draft / _SETTINGS, settings)
+            write_json(draft / _METRICS, metrics)
+            for name in self._own_arrays():  # What the new run does not replace would pass for its own.
+                if not (draft / name).exists():
+                    (self.folder / name).unlink(missing_ok=True)
             for file in list(draft.iterdir()):
                 file.replace(self.folder / file.name)
 
-    def _holds_a_learned_graph(self) -> bool:
+    def _own_arrays(self) -> list[str]:
         try:
-            return self._read_json(_SETTINGS)["method"] == SUBLIME.name
+            earlier = self._read_json(_SETTINGS)
+            return [_GRAPH] * (earlier["method"] == SUBLIME.name) + [_EMBEDDINGS, _NODES] * bool(
+                earlier["source"]["data"]
+            )
         except (InputError, KeyError, TypeError):
-            return False
+            return []
 
     def _read_json(self, name: str) -> dict[str, Any]:
         try:
@@ -95,4 +101,4 @@ class Run:
         return self._read_json(_METRICS)
 
     def add_metrics(self, metrics: dict[str, Any]) -> None:
-        _write_json(self.folder / _METRICS, self.metrics() | metrics)
+        write_json(self.folder / _METRICS, self.metrics() | metrics)

@@ -9,7 +9,7 @@ from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
 from .errors import InputError
 
-Scaling = Literal["l2", "l1", "standard", "raw"]
+Scaling = Literal["l2", "l1", "standard", "rms", "raw"]
 
 _COUNTS_FROM_WIDTH = 64
 
@@ -24,7 +24,10 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
 
 
 class Scaler(nn.Module):
-    """`standard` centres the columns and gives them one variance, such that a row's mean square length is one."""
+    """`standard` centres the columns and gives them one variance, such that a row's mean square length is one.
+
+    `rms` shrinks the columns whose root mean square is over one, and leaves one-hot columns alone.
+    """
 
     means: Tensor
     factors: Tensor
@@ -34,9 +37,12 @@ class Scaler(nn.Module):
         self.kind = kind
         if kind == "standard":
             self.register_buffer("means", torch.zeros(width))
+        if kind in ("standard", "rms"):
             self.register_buffer("factors", torch.ones(width))
 
     def fit(self, features: Matrix, may_be_constant: bool = False) -> None:
+        if self.kind == "rms":
+            self.factors = features.to_dense().square().mean(0).clamp(min=1).rsqrt()
         if self.kind == "standard":
             deviations, self.means = torch.std_mean(features.to_dense(), 0, correction=0)
             varies = deviations > 1e-6 * self.means.abs() + 1e-30
@@ -47,6 +53,8 @@ class Scaler(nn.Module):
     def forward(self, x: Matrix) -> Matrix:
         if self.kind == "standard":
             return (x.to_dense() - self.means).mul_(self.factors)
+        if self.kind == "rms":
+            return x.to_dense() * self.factors
         if self.kind != "l1":
             return unit_rows(x) if self.kind == "l2" else x
         if isinstance(x, SparseMatrix):

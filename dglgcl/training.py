@@ -113,7 +113,7 @@ def train(
 
 
 def take_step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int) -> Tensor:
-    objective.zero_grad()
+    objective.train().zero_grad()
     with torch.no_grad():
         objective.before_step(batch.step, optimizers)
     with torch.enable_grad():

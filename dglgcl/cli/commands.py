@@ -5,17 +5,24 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..data import Dataset
 from ..data.source import Source
 from ..errors import InputError
 from ..evaluation import Task, evaluate, evaluate_links, split_edges
+from ..evaluation.graph_suite import with_training_labels
+from ..evaluation.ranking import held_out_graphs, ranking_correlations
 from ..evaluation.suite import selection_score
+from ..files import atomically
+from ..finetuning import finetune
 from ..methods import load, method_named
+from ..methods.autogcl import AutoGCL
 from ..methods.base import Method
-from ..methods.inputs import Inputs
+from ..methods.structural import StructuralPretraining
 from ..progress import showing_progress
-from ..runs import Run
-from .tables import describe_data, describe_training, print_link_scores, print_scores
+from ..runs import Run, write_json
+from .tables import describe_data, describe_training, print_link_scores, print_ranking, print_scores, print_tuning
 
 
 def parse_settings(assignments: list[str], **options: int | None) -> dict[str, Any]:
@@ -25,7 +32,7 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
         name = name.replace("-", "_")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {assignment!r}")
-        if name in ("preset", "device"):
+        if name in ("preset", "device", "task"):
             raise InputError(f"a {name} is chosen with --{name}, not with --set")
         if name in settings:
             raise InputError(f"the setting {name} is given twice")
@@ -33,12 +40,30 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
     return settings
 
 
+def _load(source: Source, model: Method[Any]) -> Dataset:
+    if source.data is None and not isinstance(model, StructuralPretraining):
+        raise InputError(f"{model.title} needs DATA; only structural pre-training can generate its own")
+    with showing_progress():
+        dataset = source.load()
+    if dataset.is_collection and not model.takes_collections:
+        raise InputError(f"{dataset.name} is a collection of graphs, which only autogcl and structural take")
+    return dataset
+
+
 def _score(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
     started = time.perf_counter()
     with showing_progress():
-        scores = evaluate(model, dataset, run.embeddings((dataset.num_nodes, model.settings_.out_dim)))
+        scores = evaluate(model, dataset, run.embeddings((dataset.num_rows, model.embedding_dim_)))
     run.add_metrics({"scores": scores, "split": split, "evaluation_seconds": time.perf_counter() - started})
     print_scores(dataset.name, scores)
+
+
+def _score_ranking(run: Run, model: Any) -> None:
+    graphs = held_out_graphs(model)
+    untrained = model.fitted_copy(model.inputs(graphs), epochs=0)
+    correlations = ranking_correlations({"trained": model, "untrained": untrained}, graphs)
+    run.add_metrics({"ranking": correlations})
+    print_ranking(correlations)
 
 
 def _score_links(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
@@ -57,19 +82,24 @@ def train(
     select_by_validation: bool,
     then_evaluate: bool,
     links: bool,
+    semi_supervised: bool,
     overwrite: bool,
 ) -> None:
     model, run = method_named(method)(preset=preset, device=device, **settings), Run(out)
     run.claim(overwrite)
+    if semi_supervised and not isinstance(model, AutoGCL):
+        raise InputError("--semi-supervised is for autogcl")
+    dataset = _load(source, model)
+    print(describe_data(dataset), flush=True)
     with showing_progress():
-        dataset = source.load()
-        print(describe_data(dataset), flush=True)
-        then_evaluate &= dataset.labels is not None
+        has_classes = dataset.labels is not None and not dataset.has_properties
         # What would stop the scoring is refused before training.
-        task = Task(dataset) if select_by_validation or then_evaluate else None
+        task = Task(dataset) if select_by_validation or semi_supervised or (then_evaluate and has_classes) else None
         if links:
-            split_edges(dataset.graph, source.split)
-        started, inputs = time.perf_counter(), model.inputs(dataset.graph, dataset.features)
+            split_edges(dataset.one_graph, source.split)
+        started, inputs = time.perf_counter(), model.training_inputs(dataset.graph, dataset.features)
+        if task and semi_supervised:
+            inputs = with_training_labels(inputs, task)
         select = (lambda now: selection_score(now, inputs, task).valid) if task and select_by_validation else None
         model = model.fitted_copy(inputs, select)
         seconds = time.perf_counter() - started
@@ -84,8 +114,10 @@ def train(
         }
         run.save(model, source, dataset, metrics)
     print(f"{describe_training(model, seconds)}\nSaved to {out}", flush=True)
-    if then_evaluate:
+    if then_evaluate and has_classes:
         _score(run, model, dataset, source.split)
+    if then_evaluate and source.data is None:
+        _score_ranking(run, model)
     if links:
         _score_links(run, model, dataset, source.split)
 
@@ -96,9 +128,9 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or add --overwrite")
     model = load(run, device=device)
+    dataset = _load(source, model)
+    print(describe_data(dataset), flush=True)
     with showing_progress():
-        dataset = source.load()
-        print(describe_data(dataset), flush=True)
         rows, width = model.embed(dataset.graph, dataset.features, out=out).shape
     print(f"Saved {rows:,} x {width} embeddings to {out}")
 
@@ -112,11 +144,43 @@ def evaluate_run(folder: Path, device: str, links: bool, **changes: Any) -> None
             f"the validation labels of split {trained_on.split} picked this run's epoch, "
             f"and some may be test labels of split {source.split}"
         )
-    with showing_progress():
-        dataset = source.load()
-    if not model.was_fitted_on(Inputs.checked(dataset.graph, dataset.features)):
+    if source.data is None:
+        return _score_ranking(run, model)
+    dataset = _load(source, model)
+    if not model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
         raise InputError(f"the graph or features of {dataset.name} have changed since {folder} was trained")
     if dataset.labels is not None or not links:
         _score(run, model, dataset, source.split)
     if links:
         _score_links(run, model, dataset, source.split)
+
+
+def finetune_run(
+    folder: Path, device: str, source: Source, task: Any, settings: dict[str, Any], out: Path | None, overwrite: bool
+) -> None:
+    model = load(folder, device=device)
+    if out:
+        if (out / "settings.json").exists():
+            raise InputError(f"{out} holds a run; give --out a folder of its own")
+        Run(out).claim(overwrite)
+    dataset = _load(source, model)
+    print(describe_data(dataset), flush=True)
+    tuned = finetune(model, dataset, task, progress=True, **settings)
+    if out and tuned.task != "link":
+        with atomically(out / "predictions.npy") as draft:
+            np.save(draft, tuned.predict(dataset.graph, dataset.features).numpy())
+    subjects = {
+        "pretrained": tuned,
+        "scratch": finetune(model, dataset, task, pretrained=False, progress=True, **settings),
+    }
+    scores = {name: {"valid": one.score_.valid, "test": one.score_.test()} for name, one in subjects.items()}
+    print_tuning(f"{dataset.name}, {tuned.task} task", tuned.metric_, scores)
+    if out:
+        classes = None if tuned.classes_ is None else tuned.classes_.tolist()
+        about = {
+            "task": tuned.task,
+            "metric": tuned.metric_,
+            "classes": classes,
+            "selected_epoch": tuned.selected_epoch_,
+        }
+        write_json(out / "metrics.json", about | {"scores": scores, "settings": tuned.settings.model_dump()})

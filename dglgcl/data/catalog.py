@@ -11,7 +11,7 @@ from filelock import FileLock
 from ..errors import InputError
 from ..files import drafting
 from ..progress import showing_progress, task
-from . import airports, geom_gcn, npz, ogb, planetoid, tabular
+from . import airports, geom_gcn, npz, ogb, planetoid, smiles, tabular, tu
 from .cache import cached
 from .dataset import Arrays, Dataset, assemble
 from .download import download_file, download_files, download_zipped_folder
@@ -31,6 +31,8 @@ GEOM_GCN_URL = "https://github.com/bingzhewei/geom-gcn/raw/master"  # The copy w
 AIRPORTS_URL = "https://github.com/leoribeiro/struc2vec/raw/master/graph"
 _GEOM_GCN = {"texas": "texas", "cornell": "cornell", "actor": "film"}
 _AIRPORTS = ("usa-airports", "brazil-airports")
+TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+_TU = {name.lower(): name for name in ("MUTAG", "PROTEINS", "NCI1", "DD", "COLLAB", "IMDB-BINARY", "REDDIT-BINARY")}
 _PLANETOID = ("cora", "citeseer", "pubmed")
 _ALIASES = {
     "amazon-photo": "photo",
@@ -38,9 +40,10 @@ _ALIASES = {
     "coauthor-cs": "cs",
     "coauthor-physics": "physics",
     "film": "actor",
+    "imdb-b": "imdb-binary",
     "chameleon_filtered": "chameleon-filtered",
 }
-NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *_GEOM_GCN, *_AIRPORTS, *tabular.SPLIT_SIZES)
+NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *_GEOM_GCN, *_AIRPORTS, *_TU, *tabular.SPLIT_SIZES)
 
 
 def known_name(data: str | PathLike[str]) -> str | None:
@@ -53,6 +56,8 @@ def _download(name: str, path: Path) -> None:
     if name in ogb.NAMES:  # The archive's checksums vouch for it.
         about = ogb.metadata(name)
         return download_zipped_folder(about["url"], about["download_name"], path)
+    if name in _TU:
+        return download_zipped_folder(f"{TU_URL}/{path.name}.zip", path.name, path)
     if name in NPZ_URLS:
         download_file(NPZ_URLS[name], path)
     elif name in _GEOM_GCN:
@@ -72,7 +77,7 @@ def _place(name: str) -> str:
     """Under the root."""
     if name in NPZ_URLS:
         return NPZ_URLS[name].rpartition("/")[2]
-    return f"airports/{name}.edgelist" if name in _AIRPORTS else _GEOM_GCN.get(name, name.replace("-", "_"))
+    return f"airports/{name}.edgelist" if name in _AIRPORTS else (_GEOM_GCN | _TU).get(name, name.replace("-", "_"))
 
 
 def _fetched(name: str, root: Path) -> Path:
@@ -95,12 +100,12 @@ def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]]:
         raise InputError(f"{path} is neither an existing path nor one of {', '.join(NAMES)}")
     if path.is_file() and path.suffix.lower() == ".npz":
         return [path], npz.read
-    for reader in (planetoid, ogb, geom_gcn, airports):
+    for reader in (planetoid, ogb, geom_gcn, airports, tu, smiles):
         if files := reader.files(path):
             return files, reader.read
     raise InputError(
-        f"{path} is not an npz file, an .edgelist file, or a folder of Planetoid's ind.* files, "
-        f"of OGB's raw/ or with Geom-GCN's {geom_gcn.EDGES}"
+        f"{path} is not an npz file, an .edgelist file, a .csv file of SMILES, or a folder of Planetoid's ind.* files, "
+        f"of TU's *_A.txt, of OGB's raw/ or with Geom-GCN's {geom_gcn.EDGES}"
     )
 
 

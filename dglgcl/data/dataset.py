@@ -10,8 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dglgcl_kernels import Pattern
+
 from ..errors import InputError
-from ..graphs import undirected
+from ..graph_sets import batched, members_of
+from ..graphs import undirected, undirected_with_origins
 
 Arrays = dict[str, NDArray[Any]]
 UNLABELLED = -1
@@ -39,13 +42,38 @@ class Dataset:
     node_ids: NDArray[Any] | None = None
     """Each row's id in the files, where those are not 0, 1, 2 and so on."""
 
+    per_graph: bool = False
+    """Whether `graph` is a batch of graphs, and labels and split are of those. A list of graphs always is."""
+
     @property
-    def num_nodes(self) -> int:
+    def is_collection(self) -> bool:
+        return self.per_graph or isinstance(self.graph, list | tuple)
+
+    @property
+    def has_properties(self) -> bool:
+        """Several labels for a graph, or real ones."""
+        return self.ogb_name is not None and self.labels is not None and self.labels.is_floating_point()
+
+    @property
+    def row_kind(self) -> str:
+        return "graphs" if self.is_collection else "nodes"
+
+    @property
+    def num_rows(self) -> int:
+        """Of the labels and the embeddings."""
+        if self.is_collection:
+            return self.graph.batch_size if isinstance(self.graph, dgl.DGLGraph) else len(self.graph or ())
         if self.features is not None:
             return np.shape(self.features)[0]
         if self.graph is None:
             raise InputError(f"{self.name} has neither a graph nor features")
         return self.graph.num_nodes()
+
+    @property
+    def one_graph(self) -> dgl.DGLGraph | None:
+        if self.is_collection:
+            raise InputError(f"{self.name} is a collection of graphs, and this needs one graph")
+        return self.graph
 
 
 def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None = None) -> Arrays:
@@ -61,6 +89,20 @@ def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | No
     matrix = undirected(sources, targets, num_nodes, None if plain else torch.tensor(weights, dtype=torch.float32))
     arrays = {"indptr": matrix.pattern.indptr.numpy(), "indices": matrix.pattern.indices.numpy()}
     return arrays | {"edge_rows": np.array(edges.shape[1])} | ({} if plain else {"weights": matrix.values.numpy()})
+
+
+def collection_arrays(edges: NDArray[Any], sizes: NDArray[Any], edge_features: NDArray[Any] | None = None) -> Arrays:
+    """`edges` is (2, m), and numbers the nodes of all graphs in a row."""
+    if len(edges) != 2 or len(sizes) < 2 or sizes.min() < 0:
+        raise InputError(f"a collection needs two graphs or more, and edges of two ids; this has {len(sizes)} graphs")
+    sources, targets = torch.from_numpy(edges.astype(np.int64))
+    pattern, origins = undirected_with_origins(sources, targets, int(sizes.sum()))
+    graph_of = np.repeat(np.arange(len(sizes)), sizes)[edges]
+    if len(across := np.flatnonzero(graph_of[0] != graph_of[1])):
+        raise InputError(f"edge row {across[0] + 1} joins nodes of two different graphs")
+    arrays = {"indptr": pattern.indptr.numpy(), "indices": pattern.indices.numpy(), "graph_sizes": sizes}
+    on_edges = {} if edge_features is None else {"edge_features": edge_features[origins.numpy()].astype(np.int16)}
+    return arrays | on_edges | {"edge_rows": np.array(edges.shape[1])}
 
 
 def feature_arrays(features: Any) -> Arrays:
@@ -116,9 +158,20 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
     elif "features_data" in arrays:
         parts = arrays["features_data"], arrays["features_indices"], arrays["features_indptr"]
         features = sp.csr_matrix(parts, shape=tuple(arrays["features_shape"]))
-    if "labels" in arrays:
+    if per_graph := "graph_sizes" in arrays:
+        assert graph is not None
+        batched(
+            graph, Pattern(indptr, indices, len(indptr) - 1), members_of(torch.from_numpy(arrays["graph_sizes"])).indptr
+        )
+        if features is not None:
+            graph.ndata["feat"] = features = features if features.is_floating_point() else features.long()
+        if "edge_features" in arrays:
+            graph.edata["feat"] = torch.from_numpy(arrays["edge_features"]).long()
+    if "properties" in arrays:
+        labels = torch.from_numpy(arrays["properties"])
+    elif "labels" in arrays:
         labels = torch.from_numpy(arrays["labels"]).long()
-        if features is not None and labels.shape != features.shape[:1]:
+        if not per_graph and features is not None and labels.shape != features.shape[:1]:
             raise InputError(
                 f"{name} has labels of shape {tuple(labels.shape)} for {features.shape[0]} rows of features"
             )
@@ -132,4 +185,5 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         str(arrays["ogb_name"]) if "ogb_name" in arrays else None,
         int(arrays.get("edge_rows", 0)),
         arrays.get("node_ids"),
+        per_graph,
     )

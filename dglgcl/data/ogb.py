@@ -1,4 +1,4 @@
-"""OGB's node data sets, read from their own `raw/` and `split/` files."""
+"""OGB's node and molecule data sets, read from their own `raw/` and `split/` files."""
 
 import csv
 import importlib
@@ -13,27 +13,36 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .dataset import UNLABELLED, Arrays, Split, feature_arrays, graph_arrays, split_arrays
+from .dataset import UNLABELLED, Arrays, Split, collection_arrays, feature_arrays, graph_arrays, split_arrays
 
-NAMES = ("ogbn-arxiv", "ogbn-products")
+_MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"
+NAMES = ("ogbn-arxiv", "ogbn-products", *(f"ogbg-mol{name}" for name in _MOLECULES.split()))
+
+
+def _package(name: str) -> str:
+    return "graphproppred" if name.startswith("ogbg") else "nodeproppred"
 
 
 def metadata(name: str) -> dict[str, str]:
     """A data set's column of ogb's own table, read without importing the package."""
-    with Path(str(distribution("ogb").locate_file("ogb/nodeproppred/master.csv"))).open(newline="") as file:
+    with Path(str(distribution("ogb").locate_file(f"ogb/{_package(name)}/master.csv"))).open(newline="") as file:
         return {row[""]: row[name] for row in csv.DictReader(file)}
 
 
-def evaluator(name: str) -> Any:
+def offline_import(module: str) -> Any:
     """Importing ogb starts a thread that asks the network for updates, unless `outdated` is missing."""
     hidden = "outdated" not in sys.modules
     if hidden:
         sys.modules["outdated"] = None  # type: ignore[assignment]
     try:
-        return importlib.import_module("ogb.nodeproppred").Evaluator(name)
+        return importlib.import_module(module)
     finally:
         if hidden:
             del sys.modules["outdated"]
+
+
+def evaluator(name: str) -> Any:
+    return offline_import(f"ogb.{_package(name)}").Evaluator(name)
 
 
 def files(folder: Path) -> list[Path]:
@@ -59,11 +68,29 @@ def _table(path: Path, dtype: type[np.generic]) -> NDArray[Any]:
     )
 
 
-def read(folder: Path) -> Arrays:
-    raw = folder / "raw"
-    sizes = _table(raw / "num-node-list.csv.gz", np.int64)
-    if sizes.size != 1:
-        raise InputError(f"{folder} holds {sizes.size} graphs, and a node data set has one")
+def _molecules(raw: Path, sizes: NDArray[Any], name: str | None) -> Arrays:
+    edges, counts = _table(raw / "edge.csv.gz", np.int64), _table(raw / "num-edge-list.csv.gz", np.int64)[:, 0]
+    atoms, bonds = (_table(raw / f"{part}-feat.csv.gz", np.int16) for part in ("node", "edge"))
+    if len(counts) != len(sizes) or len(atoms) != sizes.sum() or not len(edges) == len(bonds) == counts.sum():
+        raise InputError(f"the numbers of nodes, edges and feature rows in {raw} do not agree")
+    arrays = collection_arrays(edges.T + np.repeat(sizes.cumsum() - sizes, counts), sizes, bonds) | {"features": atoms}
+    labels = _table(raw / "graph-label.csv.gz", np.float32)
+    if len(labels) != len(sizes):
+        raise InputError(f"{raw / 'graph-label.csv.gz'} has {len(labels)} rows for {len(sizes)} graphs")
+    metric = metadata(name)["eval metric"].replace("rocauc", "roc_auc") if name else "roc_auc"
+    if labels.shape[1] == 1 and np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+        return arrays | {
+            "labels": np.nan_to_num(labels[:, 0], nan=UNLABELLED).astype(np.int64),
+            "metric": np.array(metric),
+        }
+    if name is None:
+        raise InputError(
+            f"OGB scores a table of properties by its name, so call the folder ogbg_mol..., not {raw.parent.name}"
+        )
+    return arrays | {"properties": labels, "metric": np.array(metric)}
+
+
+def _one_graph(raw: Path, sizes: NDArray[Any]) -> Arrays:
     arrays = graph_arrays(_table(raw / "edge.csv.gz", np.int32).T, sizes.item())
     listed = _table(raw / "num-edge-list.csv.gz", np.int64).item()
     if arrays["edge_rows"] != listed:
@@ -75,10 +102,14 @@ def read(folder: Path) -> Arrays:
         if labels.shape != (sizes.item(), 1):
             raise InputError(f"{raw / 'node-label.csv.gz'} needs one class for each of {sizes.item()} nodes")
         arrays["labels"] = np.nan_to_num(labels[:, 0], nan=UNLABELLED).astype(np.int64)
+    return arrays
+
+
+def read(folder: Path) -> Arrays:
+    raw, name = folder / "raw", next((name for name in NAMES if folder.resolve().name == name.replace("-", "_")), None)
+    sizes = _table(raw / "num-node-list.csv.gz", np.int64)[:, 0]
+    arrays = _one_graph(raw, sizes) if len(sizes) == 1 else _molecules(raw, sizes, name)
     for split in sorted(folder.glob("split/*/"))[:1]:
         train, valid, test = (_table(split / f"{part}.csv.gz", np.int64)[:, 0] for part in Split._fields)
         arrays |= split_arrays((train, valid, test))
-    for name in NAMES:
-        if folder.resolve().name == name.replace("-", "_"):
-            arrays["ogb_name"] = np.array(name)
-    return arrays
+    return arrays | ({"ogb_name": np.array(name)} if name else {})

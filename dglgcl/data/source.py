@@ -22,19 +22,24 @@ def _array(path: Path) -> NDArray[Any]:
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    data: str
+    data: str | None
+    """None stands for generated graphs."""
     root: Path
     features: Path | None = None
     labels: Path | None = None
     split: int = 0
 
     def load(self) -> Dataset:
+        if self.data is None:
+            if self.features or self.labels:
+                raise InputError("--features and --labels need DATA")
+            return Dataset("generated graphs", None, None)
         dataset = load_dataset(self.data, self.root, split=self.split)
         if self.features:
             dataset = dataclasses.replace(dataset, features=_array(self.features))
         if not self.labels:
             return dataset
-        classes, shape = _array(self.labels).squeeze(), (dataset.num_nodes,)
+        classes, shape = _array(self.labels).squeeze(), (dataset.num_rows,)
         if classes.dtype.kind not in "iub" or classes.shape != shape:
             raise InputError(f"{self.labels} must hold integers of shape {shape}, not {classes.dtype} {classes.shape}")
         labels = torch.from_numpy(classes.astype(np.int64))
@@ -46,7 +51,11 @@ class Source:
         paths = {
             name: path and str(path.resolve()) for name, path in vars(self).items() if name not in ("data", "split")
         }
-        return {"data": known_name(self.data) or str(Path(self.data).resolve()), **paths, "split": self.split}
+        return {
+            "data": self.data and (known_name(self.data) or str(Path(self.data).resolve())),
+            **paths,
+            "split": self.split,
+        }
 
     @staticmethod
     def from_json(saved: dict[str, Any]) -> "Source":

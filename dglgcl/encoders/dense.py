@@ -1,4 +1,4 @@
-"""The dense layer, which of its two orders with a sparse product costs less, and the projection head."""
+"""The dense layer, which of its two orders with a sparse product costs less, and the heads."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, SparseMatrix, linear, matmul, relu_dropout_, spmm
+
+from .norm import Norm
 
 Init = Literal["orthogonal", "xavier"]
 
@@ -70,6 +72,17 @@ class Dense(nn.Module):
             h = spmm(block, matmul(x, self._weight_for(columns), self.bias))
             return h if relu is None else relu_dropout_(h, *relu)
         return self.on_aggregate(spmm(block, x.to_dense()), block.row_sums(), relu, columns)
+
+
+class PredictionHead(nn.Module):
+    """Batch norm, because pooled sums have any scale, and then two layers."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: int = 64) -> None:
+        super().__init__()
+        self.norm, self.first, self.second = Norm(inputs), Dense.random(inputs, hidden), Dense.random(hidden, outputs)
+
+    def forward(self, h: Tensor, relu: Relu | None = None) -> Tensor:
+        return self.second(self.first(self.norm(h.clone(), h.new_zeros(h.shape[1])), relu or Relu()))
 
 
 class ProjectionHead(nn.Module):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, SparseMatrix, new_floats
+from dglgcl_kernels import Matrix, Sampler, SparseMatrix, new_floats, take_rows
 
+from ..inputs import Inputs
 from ..progress import track
 
 Allocate = Callable[[int, int], Tensor]
@@ -31,3 +32,32 @@ def by_rows(
     for start in track(range(0, rows, _ROWS_AT_ONCE), "Encoding"):
         out[start : start + _ROWS_AT_ONCE] = compute(start, start + _ROWS_AT_ONCE)
     return out
+
+
+class AdaptableEncoder(Encoder):
+    """One that embeds collections and can be fine-tuned. It takes what its method's `prepare` gives."""
+
+    @abstractmethod
+    def rows(self, inputs: Inputs) -> Tensor:
+        """A row for each node or, in a collection, for each graph."""
+
+    @abstractmethod
+    def stages(self) -> list[nn.Module]:
+        """From the input on. Fine-tuning may freeze the first few."""
+
+    def start_new_task(self) -> None:
+        """Forget what served only the tasks of pre-training."""
+
+
+def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None, allocate: Allocate | None) -> Tensor:
+    operator, (seeds, rows) = prepared.graph, (None, None) if ids is None else ids.unique(return_inverse=True)
+    around = Sampler(len(operator), operator.device).sample(operator, seeds, [-1] * encoder.hops, 0)
+    vectors = encoder.infer(around.blocks_of(operator), take_rows(prepared.features, around.nodes), allocate)
+    return vectors if rows is None else vectors[rows]
+
+
+def embed_graphs(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:
+    assert isinstance(encoder, AdaptableEncoder)
+    ids = torch.arange(len(prepared), device=prepared.graph.device) if ids is None else ids
+    batches = ids.split(max(1, _ROWS_AT_ONCE * len(prepared) // len(prepared.graph)))
+    return torch.cat([encoder.rows(prepared.take_graphs(batch)) for batch in track(batches, "Encoding")])

@@ -2,7 +2,7 @@
 
 from dglgcl_kernels import SparseMatrix
 
-from ..methods.inputs import Inputs
+from ..inputs import Inputs
 from ..methods.sublime import SUBLIME
 from ..methods.sublime.presets import CLASSIFIERS
 from .baselines import plain_graph

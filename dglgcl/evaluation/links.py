@@ -44,16 +44,18 @@ def _non_edges(edge_keys: Tensor, size: int, count: int, draws: Draws) -> Tensor
     return keys[draws.subset(len(keys), count)]
 
 
-def split_edges(graph: dgl.DGLGraph | None, seed: int = 0) -> EdgeSplit:
+def split_edges(
+    graph: dgl.DGLGraph | None, seed: int = 0, shares: tuple[float, float] = (VALID_SHARE, TEST_SHARE)
+) -> EdgeSplit:
     """Hold out 5% of the undirected edges for validation and 10% for the test, each with as many non-edges."""
     if graph is None:
         raise InputError("link prediction needs a graph")
     adjacency, draws = to_adjacency(graph), Draws(seed, "held-out edges")
     once, size = adjacency.select(adjacency.pattern.rows < adjacency.pattern.indices), len(adjacency)
     keys = once.pattern.rows.long() * size + once.pattern.indices
-    valid, test = int(VALID_SHARE * len(keys)), int(TEST_SHARE * len(keys))
+    valid, test = (int(share * len(keys)) for share in shares)
     if not valid:
-        raise InputError(f"link prediction needs at least {1 / VALID_SHARE:.0f} edges, not {len(keys)}")
+        raise InputError(f"link prediction needs at least {1 / shares[0]:.0f} edges, not {len(keys)}")
     held, kept = draws.permutation(len(keys)).tensor_split([valid + test])
     both = torch.stack([keys[held], _non_edges(keys, size, valid + test, draws)], 1).view(-1)
     ends, is_edge = torch.stack([both // size, both % size]), torch.arange(len(both)) % 2 == 0

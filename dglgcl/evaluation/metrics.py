@@ -26,20 +26,23 @@ class Score:
 def _checked_labels(dataset: Dataset) -> Tensor:
     if dataset.labels is None:
         raise InputError(f"{dataset.name} has no labels to evaluate with")
-    labels, size = whole_numbers(dataset.labels, f"the labels of {dataset.name}").squeeze(), dataset.num_nodes
+    if dataset.has_properties:
+        raise InputError(f"{dataset.name} has a table of properties and no classes; finetune can learn and score them")
+    labels, size = whole_numbers(dataset.labels, f"the labels of {dataset.name}").squeeze(), dataset.num_rows
     if labels.shape != (size,):
-        raise InputError(f"{dataset.name} has labels of shape {tuple(labels.shape)} for {size} nodes")
+        raise InputError(f"{dataset.name} has labels of shape {tuple(labels.shape)} for {size} {dataset.row_kind}")
     return labels
 
 
 class Task:
-    """A data set's node classification task."""
+    """A data set's classification task, of nodes or of graphs."""
 
     def __init__(self, dataset: Dataset) -> None:
         labels, name = _checked_labels(dataset), dataset.name
         known = labels >= 0
         classes, numbered = labels[known].unique(return_inverse=True)
         self.labels = torch.full_like(labels, -1).masked_scatter_(known, numbered)
+        self.classes = classes
         self.num_classes, self.metric, self._ogb_name = len(classes), dataset.metric, dataset.ogb_name
         if self.metric not in ("accuracy", "roc_auc"):
             raise InputError(f"metric must be 'accuracy' or 'roc_auc', not {self.metric!r}")
@@ -68,6 +71,9 @@ class Task:
         """`logits` has a row for each of `nodes`."""
         logits = logits.cpu()
         truth, predicted = self.labels[nodes], logits.argmax(1)
+        if self.metric == "roc_auc" and self._ogb_evaluator:
+            margins = logits[:, 1:] - logits[:, :1]
+            return 100 * float(self._ogb_evaluator.eval({"y_true": truth[:, None], "y_pred": margins})["rocauc"])
         if self.metric == "roc_auc":
             from sklearn.metrics import roc_auc_score
 
@@ -75,6 +81,9 @@ class Task:
         if self._ogb_evaluator:
             return 100 * self._ogb_evaluator.eval({"y_true": truth[:, None], "y_pred": predicted[:, None]})["acc"]
         return 100 * int((predicted == truth).sum()) / len(nodes)
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return torch.nn.functional.cross_entropy(logits, labels)
 
     def score(self, predict: Callable[[Tensor], Tensor]) -> Score:
         _, valid, test = self.split

@@ -12,12 +12,13 @@ from dglgcl_kernels import SparseMatrix
 from ..data import Dataset
 from ..devices import explaining_memory
 from ..graphs import gcn_operator
+from ..inputs import Inputs
 from ..methods.base import Method
-from ..methods.inputs import Inputs
 from ..methods.sublime import SUBLIME
 from ..progress import showing_progress
 from .baselines import raw_feature_embeddings, training_free_embeddings
 from .clustering import clustering_scores
+from .graph_suite import classifier_score, graph_scores, has_classifier
 from .learned_graph import learned_graph_score, plain_graph_of, plain_graph_score
 from .links import EdgeSplit, link_scores, split_edges
 from .metrics import Score, Task
@@ -39,7 +40,7 @@ class Comparison:
     def plain(self) -> SparseMatrix:
         if isinstance(self.model, SUBLIME):
             return plain_graph_of(self.model, self.inputs)
-        return gcn_operator(self.model._graph(self.inputs))
+        return gcn_operator(self.inputs.graph)
 
     def embeddings(self, trained: Tensor | None = None) -> dict[str, Callable[[], Tensor]]:
         """Functions, so that only one array need be held at a time."""
@@ -68,7 +69,7 @@ class Comparison:
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
     if isinstance(model, SUBLIME):
         return learned_graph_score(model, inputs, task)
-    return probe_score(model.encode(inputs), task)
+    return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(model.encode(inputs), task)
 
 
 def validation_score(model: Method[Any], dataset: Dataset) -> float:
@@ -92,11 +93,14 @@ def evaluate(
     """{"metric": ..., "probe" | "clustering" | "gcn" | "smoothness": {subject: {name: score}}}.
 
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
-    Only SUBLIME has "gcn", and "smoothness" needs a graph.
+    Only SUBLIME has "gcn", and "smoothness" needs a graph. A collection has "probe" and "svm", or "classifier".
     """
     model._check_fitted()
     with _evaluating(progress):
         task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
+        if dataset.is_collection:
+            kinds = graph_scores(model, inputs, dataset, embeddings)
+            return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
         comparison = Comparison(model, inputs)
         graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
         scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
@@ -112,7 +116,7 @@ def evaluate(
 
 def link_subjects(model: Method[Any], dataset: Dataset, split: int) -> tuple[EdgeSplit, Comparison]:
     """A new model is fitted without the held-out edges, so they reach no view, no feature and no baseline."""
-    edges = split_edges(dataset.graph, split)
+    edges = split_edges(dataset.one_graph, split)
     inputs = model.inputs(edges.graph, dataset.features)
     return edges, Comparison(model.fitted_copy(inputs), inputs)
 

@@ -8,12 +8,20 @@ import torch
 from ..devices import resolve_device
 from ..errors import InputError
 from ..storage import read_model
+from .autogcl import AutoGCL
 from .base import Method
 from .ftgcl import FTGCL
 from .sail import SAIL
+from .structural import StructuralPretraining
 from .sublime import SUBLIME
 
-METHODS: dict[str, type[Method[Any]]] = {"sublime": SUBLIME, "ftgcl": FTGCL, "sail": SAIL}
+METHODS: dict[str, type[Method[Any]]] = {
+    "sublime": SUBLIME,
+    "ftgcl": FTGCL,
+    "sail": SAIL,
+    "autogcl": AutoGCL,
+    "structural": StructuralPretraining,
+}
 
 
 def method_named(name: str) -> type[Method[Any]]:

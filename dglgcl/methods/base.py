@@ -10,20 +10,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Generic, SupportsFloat, TypeVar
 
-import dgl
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Sampler, SparseMatrix, reusing_memory, take_rows
+from dglgcl_kernels import SparseMatrix, reusing_memory
 
 from ..devices import CPU, explaining_memory, resolve_device
 from ..encoders import Allocate, Encoder
+from ..encoders.inference import embed_graphs, embed_nodes
 from ..errors import InputError
 from ..features import fingerprint
 from ..files import atomically
+from ..graph_sets import Graphs
 from ..graphs import gcn_operator
 from ..ids import node_ids
+from ..inputs import Inputs
 from ..knn.engines import recording_searches
 from ..progress import showing_progress
 from ..randomness import seeded_initialization
@@ -31,7 +33,6 @@ from ..scaling import Scaler
 from ..settings import TrainingSettings
 from ..storage import write_model
 from ..training import History, Objective, Schedule, train
-from .inputs import Inputs
 
 _DISPLACES = {
     "steps": ("epochs",),
@@ -64,6 +65,7 @@ class Method(ABC, Generic[_S]):
     settings_type: ClassVar[type[TrainingSettings]]
     resolved_type: ClassVar[type[TrainingSettings]]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]]
+    takes_collections: ClassVar[bool] = False
     displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
     """A setting that is given by name wins over these other settings of a preset."""
 
@@ -106,24 +108,39 @@ class Method(ABC, Generic[_S]):
         """The untrained model is spared the preparation, unless `_finish` reads it."""
         return schedule.epochs > 0
 
-    def _graph(self, inputs: Inputs) -> SparseMatrix:
-        if inputs.adjacency is None:
-            raise InputError(f"{self.title} needs a graph; SUBLIME or knn_graph can make one from the features")
-        return inputs.adjacency
-
     def _given(self, inputs: Inputs) -> SparseMatrix | None:
         """The graph that the model reads."""
-        return self._graph(inputs)
+        return inputs.graph
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         """The matrix that the encoder propagates with."""
-        return gcn_operator(self._graph(inputs))
+        return gcn_operator(inputs.graph)
 
     def _memory_advice(self) -> str:
         """Which settings to lower when the device runs out of memory."""
         size = getattr(self, "settings_", self.settings).batch_size
         step = f"lower batch_size from {size}, or fanouts" if size else "set batch_size to train sampled"
         return f"{step}; or set device='cpu'"
+
+    def _check_features(self, inputs: Inputs) -> None:
+        if inputs.structural != self.structural_features_:
+            given = "none are given" if inputs.structural else "so it takes none"
+            raise InputError(
+                f"this model was fitted {'with' if inputs.structural else 'without'} features, and {given}"
+            )
+        if inputs.features.shape[1] != self.num_features_:
+            raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
+
+    def prepare(self, inputs: Inputs) -> Inputs:
+        """What the encoder takes: the operator in place of the graph, and scaled features."""
+        self._check_features(inputs)
+        return dataclasses.replace(
+            inputs, adjacency=self.operator(inputs), features=self.network_.scaler(inputs.features)
+        )
+
+    @property
+    def embedding_dim_(self) -> int:
+        return self.settings_.out_dim  # type: ignore[attr-defined]
 
     def describe(self) -> str:
         return self.title
@@ -132,13 +149,18 @@ class Method(ABC, Generic[_S]):
         self._check_fitted()
         return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on.cpu())
 
-    def inputs(self, graph: dgl.DGLGraph | None, features: Any) -> Inputs:
+    def inputs(self, graph: Any, features: Any) -> Inputs:
         """Checked, and on the model's device."""
+        if isinstance(graph, list | tuple):
+            raise InputError(f"{self.title} takes one graph; AutoGCL and StructuralPretraining take collections")
         return Inputs.checked(graph, features, self.device)
+
+    def training_inputs(self, graph: Any, features: Any) -> Inputs:
+        return self.inputs(graph, features)
 
     def fit(
         self: _M,
-        graph: dgl.DGLGraph | None,
+        graph: Graphs | None = None,
         features: Any = None,
         *,
         select: Callable[[_M], float] | None = None,
@@ -149,8 +171,13 @@ class Method(ABC, Generic[_S]):
         The result is the last step's, unless `select` is given: it gets the model every `select_every`
         epochs, and the epoch with its highest score is kept.
         """
+        return self._fit_in_place(lambda: self.training_inputs(graph, features), select, progress)
+
+    def _fit_in_place(
+        self: _M, inputs: Callable[[], Inputs], select: Callable[[_M], float] | None, progress: bool
+    ) -> _M:
         with showing_progress(progress), explaining_memory(self._memory_advice):
-            self.__dict__ = self.fitted_copy(self.inputs(graph, features), select).__dict__
+            self.__dict__ = self.fitted_copy(inputs(), select).__dict__
         return self
 
     def fitted_copy(self: _M, inputs: Inputs, select: Callable[[_M], float] | None = None, **changes: Any) -> _M:
@@ -162,10 +189,12 @@ class Method(ABC, Generic[_S]):
         return model
 
     def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None) -> None:
-        if len(inputs.features) < 2:
-            raise InputError(f"{self.title} needs at least 2 nodes, not {len(inputs.features)}")
+        if len(inputs) < 2:
+            raise InputError(
+                f"{self.title} needs at least 2 {'graphs' if inputs.members else 'nodes'}, not {len(inputs)}"
+            )
         settings = self._resolve(inputs)
-        schedule = Schedule.of(settings, len(inputs.features))
+        schedule = Schedule.of(settings, len(inputs))
         self.settings_ = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
         self.num_features_, self.selected_epoch_, self.history_ = (
             inputs.features.shape[1],
@@ -200,11 +229,11 @@ class Method(ABC, Generic[_S]):
             self._finish(objective)
         else:
             self.network_.load_state_dict(best_state)
-        self.network_.zero_grad()
+        self.network_.eval().zero_grad()
 
     def _initialize(self) -> None:
         with seeded_initialization(self.settings_.seed):
-            self.network_ = self._new_network().to(self.device)
+            self.network_ = self._new_network().to(self.device).eval()
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "network_"):
@@ -213,14 +242,14 @@ class Method(ABC, Generic[_S]):
     @torch.no_grad()
     def embed(
         self,
-        graph: dgl.DGLGraph | None,
+        graph: Graphs | None,
         features: Any = None,
         *,
         nodes: Any = None,
         out: str | PathLike[str] | None = None,
         progress: bool = False,
     ) -> Tensor:
-        """A float32 row for each node, or for each of `nodes`. The data need not be what was fitted.
+        """A float32 row for each node or graph, or for those that `nodes` names. The data need not be what was fitted.
 
         The result is on the device of `features`. With `out`, the rows go to that .npy file and the result maps it;
         on the CPU, layers in between go to disk too.
@@ -239,24 +268,10 @@ class Method(ABC, Generic[_S]):
     @torch.no_grad()
     def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
         """`embed` for inputs that are checked already. The rows stay on the model's device."""
-        if inputs.structural != self.structural_features_:
-            given = "none are given" if inputs.structural else "so it takes none"
-            raise InputError(
-                f"this model was fitted {'with' if inputs.structural else 'without'} features, and {given}"
-            )
-        if inputs.features.shape[1] != self.num_features_:
-            raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
-        seeds = rows = None
-        if nodes is not None:
-            seeds, rows = (
-                ids.to(self.device)
-                for ids in node_ids(nodes, len(inputs.features), "nodes").unique(return_inverse=True)
-            )
-        operator, encoder = self.operator(inputs), self.network_.encoder
-        around = Sampler(len(operator), self.device).sample(operator, seeds, [-1] * encoder.hops, 0)
-        x = self.network_.scaler(take_rows(inputs.features, around.nodes))
-        vectors = encoder.infer(around.blocks_of(operator), x, allocate)
-        return vectors if rows is None else vectors[rows]
+        ids = None if nodes is None else node_ids(nodes, len(inputs), "nodes").to(self.device)
+        if inputs.members is not None:
+            return embed_graphs(self.network_.encoder, self.prepare(inputs), ids)
+        return embed_nodes(self.network_.encoder, self.prepare(inputs), ids, allocate)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `dglgcl.load` opens."""

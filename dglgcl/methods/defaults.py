@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..agreement import feature_agreement
+from ..inputs import Inputs
 from ..scaling import Scaler, Scaling, choose_scaling
-from .inputs import Inputs
 
 
 def input_defaults(inputs: Inputs, scaling: Scaling | None, self_weight: float | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""What a graph's shape alone says about its nodes."""
+"""What a graph's shape alone says about its nodes, and random graphs with a known shape."""
 
-from .local import structural_features
+from .block_model import block_model, generate_graphs
+from .centrality import CENTRALITIES, centralities
 from .topology import topology_vectors
 
-__all__ = ["structural_features", "topology_vectors"]
+__all__ = ["CENTRALITIES", "block_model", "centralities", "generate_graphs", "topology_vectors"]

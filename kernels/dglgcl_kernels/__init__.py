@@ -7,8 +7,9 @@ from .dense import linear
 from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
-from .memory import MAX_ENTRIES, new_floats, reusing_memory
+from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
 from .negatives import draw_strangers
+from .norms import NORM_EPSILON, batch_norm_
 from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
 from .rectifiers import elu_, prelu
@@ -20,6 +21,7 @@ from .topk import TopK, kth_smallest
 __all__ = [
     "MAX_ENTRIES",
     "MIN_TEMPERATURE",
+    "NORM_EPSILON",
     "Matrix",
     "Neighborhood",
     "Pattern",
@@ -27,6 +29,7 @@ __all__ = [
     "SparseMatrix",
     "TopK",
     "attention",
+    "batch_norm_",
     "channel_loss",
     "contrastive_loss",
     "count_blocks",
@@ -41,6 +44,7 @@ __all__ = [
     "linear",
     "matmul",
     "new_floats",
+    "offsets",
     "pair_scores",
     "prelu",
     "relu_dropout_",

@@ -36,6 +36,10 @@ class Neighborhood:
     entries: Tensor | None = None
     scales: Tensor | None = None
 
+    @staticmethod
+    def whole(pattern: Pattern, hops: int) -> "Neighborhood":
+        return Neighborhood(pattern, [pattern.num_rows] * (hops + 1), [pattern.num_entries] * hops)
+
     def of_entries(self, values: Tensor) -> Tensor:
         return values if self.entries is None else values.index_select(0, self.entries)
 
@@ -113,7 +117,7 @@ class Sampler:
         if graph.shape != (size, size):
             raise ValueError(f"this sampler is for {size} nodes, not for a graph of shape {graph.shape}")
         if seeds is None:
-            return Neighborhood(graph.pattern, [size] * (len(fanouts) + 1), [graph.pattern.num_entries] * len(fanouts))
+            return Neighborhood.whole(graph.pattern, len(fanouts))
         nodes, reached, ends, hops = seeds.int(), [0, len(seeds)], [0], []
         draw = _padded_entries if self._pads else sample_entries
         for hop, fanout in enumerate(fanouts):

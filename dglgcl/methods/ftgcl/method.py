@@ -4,9 +4,9 @@ from typing import ClassVar
 
 from dglgcl_kernels import SparseMatrix
 
+from ...inputs import Inputs
 from ...training import Objective, Schedule
 from ..base import Method
-from ..inputs import Inputs
 from .objective import FtgclNetwork, FtgclObjective
 from .presets import PRESETS
 from .settings import FtgclSettings, Resolved, resolve
@@ -35,7 +35,7 @@ class FTGCL(Method[FtgclSettings]):
 
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         features = self.network_.scaler(inputs.features)
-        return FtgclObjective(self.network_, self._graph(inputs), features, self.settings_)
+        return FtgclObjective(self.network_, inputs.graph, features, self.settings_)
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
-        return self.network_.encoder.operator(self._graph(inputs), self.settings_.self_weight)
+        return self.network_.encoder.operator(inputs.graph, self.settings_.self_weight)

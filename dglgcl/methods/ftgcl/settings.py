@@ -6,11 +6,11 @@ from pydantic import Field, model_validator
 
 from ...encoders.convolutions import Activation, Layer
 from ...encoders.dense import Init
+from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
 from ...structure.topology import TopologySettings
 from ..defaults import input_defaults
-from ..inputs import Inputs
 
 View = Literal["feature", "topology", "neighborhood"]
 

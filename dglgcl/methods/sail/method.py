@@ -3,10 +3,10 @@
 from dglgcl_kernels import SparseMatrix
 
 from ...graphs import gcn_operator
+from ...inputs import Inputs
 from ...scaling import Scaler
 from ...training import Objective, Schedule
 from ..base import Method, Network
-from ..inputs import Inputs
 from .encoder import SailEncoder
 from .objective import SailObjective
 from .presets import PRESETS
@@ -43,9 +43,7 @@ class SAIL(Method[SailSettings]):
 
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         network = self.network_
-        return SailObjective(
-            network.encoder, self._graph(inputs), network.scaler(inputs.features), self.settings_, schedule
-        )
+        return SailObjective(network.encoder, inputs.graph, network.scaler(inputs.features), self.settings_, schedule)
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
-        return gcn_operator(self._graph(inputs), self.settings_.self_weight)
+        return gcn_operator(inputs.graph, self.settings_.self_weight)

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from dglgcl_kernels import SparseMatrix
 
 from ...encoders.dense import Init
+from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
 from ..defaults import input_defaults
-from ..inputs import Inputs
 
 
 class SailSettings(TrainingSettings):

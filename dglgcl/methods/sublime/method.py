@@ -9,10 +9,10 @@ from dglgcl_kernels import SparseMatrix
 from ...encoders import GCN, ProjectionHead
 from ...errors import InputError
 from ...graphs import to_dgl
+from ...inputs import Inputs
 from ...state import SparseState
 from ...training import Objective, Schedule
 from ..base import Method, Network
-from ..inputs import Inputs
 from .anchor import Anchor
 from .free_structure import FreeStructure
 from .given_structure import GivenStructure

@@ -10,9 +10,9 @@ from dglgcl_kernels import MIN_TEMPERATURE
 from ...agreement import feature_agreement
 from ...errors import InputError
 from ...features import stored_values
+from ...inputs import Inputs
 from ...knn.search import Metric, check_k
 from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
-from ..inputs import Inputs
 
 ALL_PAIRS_UP_TO = 10_000
 _DEFAULT_K = {"refinement": 10, "inference": 20}

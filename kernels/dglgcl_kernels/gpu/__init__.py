@@ -5,6 +5,7 @@ from .contrast import contrast_blocks
 from .duplicates import hash_rows, spread_neighbors
 from .gating import gate, gate_gradient
 from .negatives import draw_strangers
+from .norms import batch_norm, batch_norm_gradient
 from .products import row_sums, sddmm, spmm
 from .rectifiers import rectify, rectify_gradient
 from .rowwise import keep_mask, relu_dropout, relu_dropout_gradient, take_columns, unit_rows, unit_rows_gradient

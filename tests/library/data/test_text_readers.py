@@ -65,5 +65,5 @@ def test_two_labels_for_an_airport_are_refused(airports_file):
 )
 def test_the_real_files(shared_data, name, nodes, edges, width, classes):
     data = load_dataset(name, shared_data, split=9)
-    assert (data.num_nodes, data.graph.num_edges() // 2, len(np.unique(data.labels))) == (nodes, edges, classes)
+    assert (data.num_rows, data.graph.num_edges() // 2, len(np.unique(data.labels))) == (nodes, edges, classes)
     assert data.features is None if width is None else data.features.shape[1] == width

@@ -1,0 +1,58 @@
+"""The scores of a model on a collection of graphs."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..data import Dataset
+from ..errors import InputError
+from ..features import fingerprint
+from ..inputs import Inputs
+from ..methods.autogcl.method import AutoGCL, with_labels
+from ..methods.base import Method
+from .metrics import Score, Task
+from .probe import probe_score
+from .svm import can_cross_validate, svm_score
+
+
+def with_training_labels(inputs: Inputs, task: Task) -> Inputs:
+    labels = torch.full_like(task.labels, -1)
+    labels[task.split.train] = task.labels[task.split.train]
+    return with_labels(inputs, labels)
+
+
+def has_classifier(model: Method[Any]) -> bool:
+    return isinstance(model, AutoGCL) and model.network_.classifier is not None
+
+
+@torch.no_grad()
+def classifier_score(model: Any, inputs: Inputs, task: Task) -> Score:
+    return task.score(model.network_.classifier(model.encode(inputs)).cpu().__getitem__)
+
+
+def semi_supervised_scores(model: Any, inputs: Inputs, task: Task) -> dict[str, Score]:
+    labelled = with_training_labels(inputs, task)
+    if not torch.equal(fingerprint(labelled.labels), model.network_.labelled_with.cpu()):
+        raise InputError(
+            "this model was fitted with other labels than this split's training ones, so a score could leak"
+        )
+    alone = model.fitted_copy(labelled, labels_alone=True)
+    return {"trained": classifier_score(model, inputs, task), "labels_alone": classifier_score(alone, inputs, task)}
+
+
+def graph_scores(
+    model: Method[Any], inputs: Inputs, dataset: Dataset, embeddings: Tensor | None = None, seed: int = 0
+) -> dict[str, dict[str, Score]]:
+    """The SVM's folds cover every label, so it is left out once a label has reached the model."""
+    task = Task(dataset)
+    if has_classifier(model):
+        return {"classifier": semi_supervised_scores(model, inputs, task)}
+    subjects = {
+        "trained": model.encode(inputs) if embeddings is None else embeddings.to(model.device),
+        "untrained": model.fitted_copy(inputs, epochs=0).encode(inputs),
+    }
+    scores = {"probe": {subject: probe_score(rows, task) for subject, rows in subjects.items()}}
+    if task.metric == "accuracy" and model.selected_epoch_ is None and can_cross_validate(task.labels):
+        scores["svm"] = {subject: svm_score(rows, task.labels, seed) for subject, rows in subjects.items()}
+    return scores

@@ -1,0 +1,185 @@
+"""Fine-tuning on the shared loop. Validation labels pick the epoch."""
+
+import copy
+import math
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import reusing_memory
+
+from ..data import Dataset
+from ..devices import explaining_memory, place
+from ..encoders.inference import AdaptableEncoder
+from ..encoders.norm import calibrating
+from ..errors import InputError
+from ..evaluation import Score, Task
+from ..features import check_features
+from ..ids import node_ids
+from ..methods.base import Method
+from ..methods.structural import StructuralPretraining
+from ..progress import showing_progress
+from ..randomness import Draws, seeded_initialization
+from ..training import Batch, History, Objective, Schedule, train
+from .network import Downstream, Example
+from .settings import FinetuneSettings
+from .targets import Properties, link_task
+
+TaskName = Literal["node", "link", "graph"]
+
+MAX_NODE_VALUES = 2**28  # Nodes times width. One graph is fine-tuned whole.
+_GRAPHS_AT_ONCE = 512
+_CHECKS = 20
+
+
+def _outputs(network: Downstream, example: Example, ids: Tensor) -> Tensor:
+    parts = [ids] if example.prepared.members is None else ids.split(_GRAPHS_AT_ONCE)
+    with torch.no_grad():
+        return torch.cat([network(example, part.to(example.prepared.graph.device)) for part in parts]).cpu()
+
+
+class _Tuning(Objective):
+    def __init__(self, network: Downstream, example: Example, targets: Task | Properties, s: FinetuneSettings) -> None:
+        super().__init__()
+        self.network, self.example, self.targets, self.settings = network, example, targets, s
+        self.ids, self.labels = (t.to(example.prepared.graph.device) for t in (targets.split.train, targets.labels))
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        s, named = self.settings, list(self.network.named_parameters())
+        groups = [
+            {"params": [p for name, p in named if name.startswith("encoder.") == inside], "lr": lr}
+            for inside, lr in ((True, s.encoder_lr), (False, s.lr))
+        ]
+        return [torch.optim.Adam(groups, weight_decay=s.weight_decay, fused=True)]
+
+    def loss(self, batch: Batch, draws: Draws) -> Tensor:
+        ids = self.ids[batch.nodes]
+        return self.targets.loss(self.network(self.example, ids, self.settings.dropout, draws), self.labels[ids])
+
+    def validate(self) -> Score:
+        some = Draws(self.settings.seed, "calibration").subset(len(self.ids), _GRAPHS_AT_ONCE).to(self.ids.device)
+        with calibrating(self.network):
+            self.network(self.example, self.ids if self.example.prepared.members is None else self.ids[some])
+        return self.targets.score(lambda ids: _outputs(self.network, self.example, ids))
+
+
+class FineTuned:
+    """A network for one task, at the epoch with the best validation score."""
+
+    network_: Downstream
+    score_: Score
+    metric_: str
+    history_: History
+    selected_epoch_: int
+    classes_: Tensor | None
+    """The label of each column of `predict`; None for a table of properties."""
+
+    def __init__(self, model: Method[Any], task: TaskName, settings: FinetuneSettings) -> None:
+        self.model, self.task, self.settings = model, task, settings
+
+    def _example(self, graph: Any, features: Any, pairs: Tensor | None) -> Example:
+        model, attributes = self.model, None
+        inputs = model.inputs(graph, features)
+        if (inputs.members is not None) != (self.task == "graph"):
+            raise InputError(
+                f"the {self.task} task needs {'a collection of graphs' if self.task == 'graph' else 'one graph'}"
+            )
+        if isinstance(model, StructuralPretraining) and self.settings.attributes and self.task != "graph":
+            given = graph.ndata.get("feat") if features is None else features
+            attributes = None if given is None else place(check_features(given), model.device)
+            if attributes is not None and len(attributes) != len(inputs):
+                raise InputError(f"features have {len(attributes)} rows, but the graph has {len(inputs)} nodes")
+        return Example(model.prepare(inputs), attributes, None if pairs is None else pairs.to(model.device))
+
+    def _fit(self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties) -> None:
+        s, whole = self.settings, example.prepared.members is None
+        if whole and len(example.prepared) * self.model.embedding_dim_ > MAX_NODE_VALUES:
+            most = MAX_NODE_VALUES // self.model.embedding_dim_
+            raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
+        with seeded_initialization(s.seed):
+            network = Downstream(encoder, self.model.embedding_dim_, targets.num_classes, example, freeze)
+        objective, sign = (
+            _Tuning(network.to(self.model.device), example, targets, s),
+            -1 if targets.metric == "rmse" else 1,
+        )
+        batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
+        schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids))
+        every = s.select_every or math.ceil(schedule.epochs / _CHECKS)
+        best: tuple[float, int, dict[str, Tensor]] = (-math.inf, 0, {})
+
+        def check(epoch: int) -> None:
+            nonlocal best
+            if (epoch % every == 0 or epoch == schedule.epochs) and (score := sign * objective.validate().valid) > best[
+                0
+            ]:
+                best = score, epoch, copy.deepcopy(network.state_dict())
+
+        self.history_ = train(objective, schedule, s.seed, self.model.device, check)
+        network.load_state_dict(best[2], strict=bool(best[2]))
+        self.network_, self.score_, self.metric_, self.selected_epoch_ = (
+            network,
+            objective.validate(),
+            targets.metric,
+            best[1],
+        )
+        self.classes_ = targets.classes if isinstance(targets, Task) else None
+
+    def predict(self, graph: Any, features: Any = None, *, pairs: Any = None) -> Tensor:
+        """A row of class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
+        if (pairs is None) == (self.task == "link") or (pairs is not None and len(pairs) != 2):
+            raise InputError("pairs, two rows of node ids, are needed for the link task and for no other")
+        ends = None if pairs is None else torch.stack([node_ids(row, graph.num_nodes(), "pairs") for row in pairs])
+        example, weight = self._example(graph, features, ends), self.network_.attribute_weight
+        if (None if example.attributes is None else example.attributes.shape[1]) != (
+            None if weight is None else len(weight)
+        ):
+            raise InputError(
+                f"this network was fine-tuned with {0 if weight is None else len(weight)} features for a node"
+            )
+        outputs = _outputs(
+            self.network_, example, torch.arange(len(example.prepared) if ends is None else ends.shape[1])
+        )
+        return (
+            outputs.softmax(1)
+            if self.classes_ is not None
+            else outputs
+            if self.metric_ == "rmse"
+            else outputs.sigmoid()
+        )
+
+
+def finetune(
+    model: Method[Any],
+    dataset: Dataset,
+    task: TaskName | None = None,
+    *,
+    pretrained: bool = True,
+    progress: bool = False,
+    **settings: Any,
+) -> FineTuned:
+    """Train a copy of the model's encoder and a new head on the training labels. The model is not changed.
+
+    The task is by default "graph" for a collection and else "node". With `pretrained=False` the same network starts
+    from random weights and nothing is frozen, which is the baseline. The settings are those of `FinetuneSettings`.
+    """
+    s, task = FinetuneSettings.checked(settings), task or ("graph" if dataset.is_collection else "node")
+    if task not in ("node", "link", "graph") or (task == "graph") != dataset.is_collection:
+        kinds = "'graph' for a collection" if dataset.is_collection else "'node' or 'link' for one graph"
+        raise InputError(f"task must be {kinds}, not {task!r}")
+    model._check_fitted()
+    with seeded_initialization(s.seed):
+        encoder = (model.network_ if pretrained else model._new_network()).encoder
+    if not isinstance(encoder, AdaptableEncoder):
+        raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
+    default_freeze = min(2, len(encoder.stages())) if isinstance(model, StructuralPretraining) else 0
+    freeze = 0 if not pretrained else default_freeze if s.freeze is None else s.freeze
+    graph, pairs, tuned = dataset.graph, None, FineTuned(model, task, s)
+    targets: Task | Properties
+    if task == "link":
+        graph, pairs, targets = link_task(dataset.graph, s.seed)
+    else:
+        targets = Properties(dataset) if dataset.has_properties else Task(dataset)
+    with showing_progress(progress), reusing_memory(), explaining_memory(lambda: "load the model with device='cpu'"):
+        tuned._fit(encoder, freeze, tuned._example(graph, dataset.features, pairs), targets)
+    return tuned

@@ -1,0 +1,76 @@
+"""A user's graph and features, checked and in the form that the kernels take."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dgl
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, take_rows
+
+from .devices import CPU, place
+from .errors import InputError
+from .features import check_features
+from .graphs import to_adjacency
+from .structure.local import structural_features
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One graph, or a collection as one block-diagonal graph."""
+
+    adjacency: SparseMatrix | None
+    features: Matrix
+    structural: bool = False
+    """Whether the features stand in for ones that were not given."""
+    members: Pattern | None = None
+    """In a collection, a row for each graph with its nodes, which are consecutive."""
+    categorical: bool = False
+    """Whether each column of a collection's features holds category numbers."""
+    edge_features: Tensor | None = None
+    """A row for each entry of `adjacency`."""
+    labels: Tensor | None = None
+    """A class for each graph, where a method was given some."""
+    clusters: Tensor | None = None
+    """A block for each node, where the graphs were generated."""
+
+    @staticmethod
+    def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
+        if features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous:
+            features = graph.ndata.get("feat")
+        if features is None and graph is not None:
+            adjacency = to_adjacency(graph, device)
+            return Inputs(adjacency, structural_features(adjacency.pattern).to(device), structural=True)
+        matrix = check_features(features)
+        if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
+            raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
+        return Inputs(None if graph is None else to_adjacency(graph, device), place(matrix, device))
+
+    @property
+    def graph(self) -> SparseMatrix:
+        if self.adjacency is None:
+            raise InputError("this method needs a graph; SUBLIME or knn_graph can make one from the features")
+        return self.adjacency
+
+    def __len__(self) -> int:
+        """The rows of an embedding: nodes, or a collection's graphs."""
+        return len(self.features) if self.members is None else self.members.num_rows
+
+    def take_graphs(self, ids: Tensor) -> "Inputs":
+        """Some graphs of a collection, by a few gathers and no loop."""
+        assert self.members is not None
+        members, nodes = self.members.take_rows(ids)
+        rows, entries = self.graph.pattern.take_rows(nodes)
+        local = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
+        columns = rows.indices + (local - nodes).index_select(0, rows.rows)
+        pattern = Pattern(rows.indptr, columns, len(nodes), symmetric=True)
+        return replace(
+            self,
+            adjacency=SparseMatrix(pattern, self.graph.values.index_select(0, entries)),
+            features=take_rows(self.features, nodes),
+            members=Pattern(members.indptr, local, len(nodes)),
+            edge_features=None if self.edge_features is None else self.edge_features.index_select(0, entries),
+            labels=None if self.labels is None else self.labels[ids],
+            clusters=None if self.clusters is None else self.clusters.index_select(0, nodes),
+        )

@@ -1,0 +1,115 @@
+"""AutoGCL's settings, and the defaults that come from the data."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from torch import Tensor
+
+from dglgcl_kernels import MIN_TEMPERATURE
+
+from ...encoders.gin import Readout
+from ...errors import InputError
+from ...inputs import Inputs
+from ...scaling import Scaling, choose_scaling
+from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
+from ..defaults import input_defaults
+
+MAX_CATEGORIES = 1024
+Negatives = Literal["both_views", "other_view"]
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "graph": {"num_layers": 5, "hidden_dim": 128, "generator_dim": 128, "negatives": "both_views", "temperature": 0.5},
+    "node": {"num_layers": 2, "hidden_dim": 256, "generator_dim": 32, "negatives": "other_view", "temperature": 0.5},
+}
+
+
+class AutoGclSettings(TrainingSettings):
+    lr: Positive = 0.001
+    scaling: Scaling | None = None
+    max_degree: Annotated[int, Field(ge=0, le=MAX_CATEGORIES)] = 100
+    """A collection's features get the degree, and a one-hot degree up to this. 0 adds neither."""
+
+    num_layers: Count | None = None
+    hidden_dim: Count | None = None
+    out_dim: Count | None = None
+    """The last layer's width. By default `hidden_dim`."""
+    proj_dim: Count = 128
+    readout: Readout = "sums"
+    fanouts: Counts | None = None
+    self_weight: Rate | None = None
+
+    generator_dim: Count | None = None
+    masking: bool = True
+    """False leaves two actions, keep and drop."""
+    pool_dropped: bool = False
+    """True keeps dropped nodes in the readout, as the authors' code does."""
+
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
+    negatives: Negatives | None = None
+    """`both_views` is the paper's loss, `other_view` its code's."""
+    contrast_batch_size: BatchSize = 512
+    similarity_weight: NonNegative | None = None
+    """By default 1 with labels, and else 0."""
+    labels_alone: bool = False
+    """With labels, train on them and nothing else: the baseline for the joint strategy."""
+    labelled_batch_size: BatchSize = 32
+
+
+class Resolved(AutoGclSettings):
+    """The settings that training sees, and the shape of the data."""
+
+    scaling: Scaling
+    num_layers: Count
+    hidden_dim: Count
+    out_dim: Count
+    fanouts: Counts
+    self_weight: Rate
+    generator_dim: Count
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)]
+    negatives: Negatives
+    similarity_weight: NonNegative
+
+    level: Literal["graph", "node"]
+    node_categories: Counts = ()
+    edge_categories: Counts = ()
+    """For each column of whole numbers, how many values it has."""
+    edge_columns: int = 0
+    num_classes: int = 0
+
+
+def _categories(values: Tensor, name: str) -> tuple[int, ...]:
+    if len(values) and not 0 <= values.min() <= values.max() < MAX_CATEGORIES:
+        raise InputError(
+            f"whole-number {name} features are categories, from 0 to {MAX_CATEGORIES - 1}, but these go from "
+            f"{int(values.min())} to {int(values.max())}; give quantities as floats"
+        )
+    return tuple(int(highest) + 1 for highest in values.amax(0).tolist()) if len(values) else (1,) * values.shape[1]
+
+
+def _shape_of_collection(s: AutoGclSettings, inputs: Inputs) -> dict[str, Any]:
+    edges, degrees = inputs.edge_features, inputs.graph.pattern.indptr.diff()
+    return {
+        "batch_size": s.batch_size or (None if s.full_graph else 128),
+        "scaling": "raw" if inputs.categorical else choose_scaling(inputs.features, s.scaling or "rms"),
+        "self_weight": 0,
+        "max_degree": 0 if inputs.categorical else min(s.max_degree, int(degrees.max())),
+        "node_categories": _categories(inputs.features.to_dense(), "node") if inputs.categorical else (),
+        "edge_categories": () if edges is None or edges.is_floating_point() else _categories(edges, "edge"),
+        "edge_columns": 0 if edges is None else edges.shape[1],
+        "num_classes": 0 if inputs.labels is None else int(inputs.labels.max()) + 1,
+    }
+
+
+def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
+    if s.labels_alone and inputs.labels is None:
+        raise InputError("labels_alone=True needs labels")
+    level = "node" if inputs.members is None else "graph"
+    given = {name: value for name, value in s.model_dump().items() if value is not None}
+    chosen = _DEFAULTS[level] | {"similarity_weight": float(inputs.labels is not None), "level": level} | given
+    chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
+    chosen |= input_defaults(inputs, s.scaling, s.self_weight) if level == "node" else _shape_of_collection(s, inputs)
+    try:
+        check_fanouts(chosen["fanouts"], chosen["num_layers"], f"num_layers={chosen['num_layers']}")
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return Resolved.checked(chosen)

@@ -1,0 +1,61 @@
+"""The graphs that pre-training sees, with their centralities and clusters. It all stays on the host."""
+
+from dataclasses import replace
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import Pattern, SparseMatrix, count_blocks, walk_members
+
+from ...features import from_scipy, to_scipy
+from ...graph_sets import members_of
+from ...inputs import Inputs
+from ...progress import task
+from ...randomness import Draws
+from ...structure.centrality import CENTRALITIES, centralities_of, communities
+from .settings import StructuralSettings
+
+MAX_CLUSTERS = 16
+_WALKS = 32
+
+
+def _pieces(graph: Pattern, size: int, draws: Draws) -> Inputs:
+    """Connected induced subgraphs, from walks out of random roots. They have about as many nodes as the graph."""
+    ends = graph.indices if graph.num_entries else torch.arange(graph.num_rows)  # So no root is isolated.
+    roots = ends[draws.integers(len(ends), count_blocks(graph.num_rows, size))]
+    members = walk_members(graph, roots, size, 4 * _WALKS, max(3, size // _WALKS), 1, 1, draws.seed())
+    whole, sizes = to_scipy(SparseMatrix.ones(graph)), members.indptr.diff()
+    blocks = [whole[nodes][:, nodes] for nodes in map(Tensor.numpy, members.indices.split(sizes.tolist()))]
+    adjacency = from_scipy(sp.block_diag(blocks, "csr"))
+    return Inputs(adjacency, torch.empty(len(adjacency), 0), members=members_of(sizes))
+
+
+def _targets(graph: Inputs, s: StructuralSettings) -> tuple[Tensor, Tensor]:
+    pattern, size = graph.graph.pattern, len(graph.graph)
+    ranked = centralities_of(pattern, None, s.seed) if s.rank_weight else torch.zeros(size, len(CENTRALITIES))
+    if graph.clusters is not None:
+        return ranked, graph.clusters
+    clusters = communities(pattern) if s.cluster_weight else torch.zeros(size, dtype=torch.int64)
+    return ranked, clusters.masked_fill(clusters >= MAX_CLUSTERS, -1)
+
+
+def training_corpus(inputs: Inputs, s: StructuralSettings, with_targets: bool) -> Inputs:
+    """A collection whose features are the centralities. Nodes outside a graph's 16 largest clusters have -1."""
+    graph = inputs.graph.pattern.moved(Tensor.cpu)
+    if inputs.members is None and s.batch_size and s.batch_size < graph.num_rows:
+        corpus = _pieces(graph, s.batch_size, Draws(s.seed, "pieces"))
+    else:
+        members = inputs.members.moved(Tensor.cpu) if inputs.members else members_of(torch.tensor([graph.num_rows]))
+        corpus = Inputs(
+            SparseMatrix.ones(graph), torch.empty(graph.num_rows, 0), members=members, clusters=inputs.clusters
+        )
+    if not with_targets:
+        return corpus
+    parts = []
+    with task("Centralities", len(corpus)) as advance:
+        for number in torch.arange(len(corpus)).split(1):
+            parts.append(_targets(corpus.take_graphs(number), s))
+            advance(1)
+    ranked, clusters = map(torch.cat, zip(*parts, strict=True))
+    return replace(corpus, features=ranked, clusters=clusters)

@@ -1,0 +1,89 @@
+"""The estimator for structural pre-training."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dglgcl_kernels import SparseMatrix
+
+from ...errors import InputError
+from ...graph_sets import Graphs, collect, is_collection
+from ...graphs import gcn_operator, to_adjacency
+from ...inputs import Inputs
+from ...structure.block_model import generate_graphs
+from ...structure.local import min_max_scaled, structural_features
+from ...training import Objective, Schedule
+from ..base import Method
+from .corpus import training_corpus
+from .encoder import TASKS
+from .objective import StructuralNetwork, StructuralObjective
+from .settings import StructuralSettings, resolve
+
+_PAPER = {"num_graphs": 900, "max_nodes": 2000, "batch_size": 32, "out_dim": 512, "lr": 0.001, "log_features": False}
+
+
+class StructuralPretraining(Method[StructuralSettings]):
+    """Learns an encoder of structure alone, on generated graphs or on yours. Features and weights are ignored.
+
+    `StructuralPretraining(preset=None, device="auto", **settings)`; the settings are those of `StructuralSettings`.
+    """
+
+    name, title = "structural", "Structural pre-training"
+    settings_type = resolved_type = StructuralSettings
+    presets = {"paper-synthetic": _PAPER | {"steps": 2000}}  # noqa: RUF012
+    takes_collections = True
+
+    network_: StructuralNetwork
+
+    def inputs(self, graph: Graphs | None, features: Any = None) -> Inputs:
+        if graph is None:
+            raise InputError("structural pre-training needs a graph; with no data at all, fit generates its own")
+        if is_collection(graph):
+            shape = collect(graph, device=self.device, shape_only=True)
+        else:
+            shape = Inputs(SparseMatrix.ones(to_adjacency(graph, self.device).pattern), torch.empty(0), structural=True)
+        return replace(
+            shape, features=structural_features(shape.graph.pattern, self.settings.influence_hops).to(self.device)
+        )
+
+    def training_inputs(self, graph: Graphs | None, features: Any) -> Inputs:
+        if graph is not None or features is not None:
+            return self.inputs(graph)
+        s = self.settings
+        graphs = generate_graphs(s.num_graphs, s.min_nodes, s.max_nodes, seed=s.seed)
+        return replace(self.inputs(graphs), clusters=torch.cat([part.ndata["block"] for part in graphs]))
+
+    def _resolve(self, inputs: Inputs) -> StructuralSettings:
+        return resolve(self.settings, inputs)
+
+    def _new_network(self) -> StructuralNetwork:
+        return StructuralNetwork(self.settings_)
+
+    def _needs_objective(self, schedule: Schedule) -> bool:
+        return True
+
+    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        corpus = training_corpus(inputs, self.settings_, with_targets=schedule.epochs > 0)
+        return StructuralObjective(self.network_, corpus, self.settings_, counts_graphs=inputs.members is not None)
+
+    def _finish(self, objective: StructuralObjective) -> None:
+        objective.calibrate()
+
+    def prepare(self, inputs: Inputs) -> Inputs:
+        x = min_max_scaled(inputs.features.to_dense(), inputs.members, self.settings_.log_features)
+        return replace(inputs, adjacency=gcn_operator(inputs.graph), features=x)
+
+    @property
+    def layer_mixtures_(self) -> dict[str, list[float]]:
+        """For each task, the share that it reads of each block."""
+        self._check_fitted()
+        return dict(zip(TASKS, self.network_.encoder.mixtures.softmax(1).tolist(), strict=True))
+
+    @torch.no_grad()
+    def rank_nodes(self, graph: Graphs) -> Tensor:
+        """(nodes, 4) scores that order a graph's nodes by eigenvector, betweenness, closeness and subgraph centrality."""
+        self._check_fitted()
+        prepared, encoder = self.prepare(self.inputs(graph)), self.network_.encoder
+        return self.network_.rank(encoder.for_tasks(encoder(prepared.graph, prepared.features))[1]).cpu()
