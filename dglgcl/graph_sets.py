@@ -45,8 +45,9 @@ def collect(graphs: Graphs, features: Any = None, device: torch.device = CPU, sh
     for part in parts:
         check_graph(part)
     counts = torch.tensor([part.num_nodes() for part in parts], dtype=torch.int64)
-    if not (size := int(counts.sum())):
-        raise InputError(f"the collection has {len(parts)} graphs and no nodes")
+    if not parts:
+        raise InputError("the collection has no graphs")
+    size = int(counts.sum())
     starts = (counts.cumsum(0) - counts).tolist()
     ends = torch.cat([torch.stack(edges_of(g)).cpu().long() + at for g, at in zip(parts, starts, strict=True)], 1)
     pattern, origins = undirected_with_origins(ends[0], ends[1], size)

@@ -70,11 +70,29 @@ def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
     return dgl.graph(tuple(edges), num_nodes=size), features, labels
 
 
+def collection(count, molecules=False):
+    """Rings, and rings with chords, of 5 to 11 nodes; and which each is."""
+    graphs = []
+    for number in range(count):
+        size, nodes = 5 + number % 7, torch.arange(5 + number % 7)
+        targets = torch.cat([nodes.roll(1), nodes.roll(2)[: 3 * (number % 2)]])
+        graphs.append(graph := dgl.graph((nodes.repeat(2)[: len(targets)], targets)))
+        graph.ndata["feat"] = randn(size, 3, seed=number)
+        if molecules:
+            graph.ndata["feat"] = (2 * graph.ndata["feat"]).abs().long()
+            graph.edata["feat"] = (9 * randn(len(targets), 2, seed=number)).long() % 3
+    return graphs, torch.arange(count) % 2
+
+
+def dense_norm(v, scale, shift):
+    return (v - v.mean(0)) / (v.var(0, correction=0) + 1e-5).sqrt() * scale + shift
+
+
 def objective_of(model, graph, features):
     """The untrained model, and its objective with every parameter moved off its special starting value."""
     inputs = model.inputs(graph, features)
     untrained = model.fitted_copy(inputs, epochs=0)
-    objective = untrained._objective(inputs, Schedule.of(model.settings, len(features)))
+    objective = untrained._objective(inputs, Schedule.of(model.settings, len(inputs)))
     with torch.no_grad():
         for seed, parameter in enumerate(objective.parameters()):
             parameter += 0.1 * randn(*parameter.shape, seed=seed).to(parameter.device)

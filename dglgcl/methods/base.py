@@ -189,6 +189,8 @@ class Method(ABC, Generic[_S]):
         return model
 
     def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None) -> None:
+        if not len(inputs.features):
+            raise InputError("every graph of the collection is empty")
         if len(inputs) < 2:
             raise InputError(
                 f"{self.title} needs at least 2 {'graphs' if inputs.members else 'nodes'}, not {len(inputs)}"
@@ -269,6 +271,8 @@ class Method(ABC, Generic[_S]):
     def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
         """`embed` for inputs that are checked already. The rows stay on the model's device."""
         ids = None if nodes is None else node_ids(nodes, len(inputs), "nodes").to(self.device)
+        if not len(inputs.features):  # Empty graphs have no features to check, and pool to zero.
+            return torch.zeros(len(inputs if ids is None else ids), self.embedding_dim_, device=self.device)
         if inputs.members is not None:
             return embed_graphs(self.network_.encoder, self.prepare(inputs), ids)
         return embed_nodes(self.network_.encoder, self.prepare(inputs), ids, allocate)

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import accuracy, gpu, neighbors, throughput
+from benchmarks import accuracy, centralities, gpu, neighbors, throughput, transfer
 from benchmarks.plain_sublime import PlainSublime
 from benchmarks.pyg_sublime import PygSublime
-from dglgcl import FTGCL, SAIL, SUBLIME
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL
 from dglgcl.graphs import to_adjacency, to_dgl
 from dglgcl.randomness import Draws
 from dglgcl.training import Batch, Schedule
-from tests.support import close, communities, objective_of
+from tests.support import close, collection, communities, objective_of
 
 
 @pytest.mark.parametrize("batches", [{}, {"batch_size": 60, "fanouts": (-1, -1)}])
@@ -85,6 +85,28 @@ def test_the_sail_baselines_are_the_same_algorithm(code, batch_size, monkeypatch
     close(*(100 * g for g in torch.autograd.grad(sum(losses), [ours.student.weight, peer.weight])))
 
 
+@pytest.mark.parametrize("code", ["plain DGL", "PyTorch Geometric"])
+def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
+    _, ours = objective_of(AutoGCL(hidden_dim=8, generator_dim=8, proj_dim=4), collection(9)[0], None)
+    peer, network = throughput.CASES["autogcl"].peers[code](ours.train()), ours.network
+    pairs = list(zip(peer.head[::2], network.head.children(), strict=True))
+    for stack, gin in zip([peer.encoder, *peer.generators], [network.encoder, *network.generators], strict=True):
+        for theirs, own in zip(stack, gin.layers, strict=True):
+            pairs += [(theirs[0], own.first), (theirs[2], own.second)]
+            theirs[4].weight.data, theirs[4].bias.data = own.norm.scale.data, own.norm.shift.data
+    for theirs, own in pairs:
+        theirs.weight.data, theirs.bias.data = own.weight.data.T, own.bias.data
+    monkeypatch.setattr(Draws, "gumbel", lambda _, *shape: torch.zeros(shape))
+    monkeypatch.setattr(peer, "choose", lambda logits: torch.eye(3)[logits.argmax(1)])
+    for step in range(3):
+        views = Draws(0, "step", step).subset(3, 2).tolist()
+        close(
+            ours.loss(Batch(torch.arange(9), False), Draws(0, "step", step)),
+            peer.sampled_loss(torch.arange(9), views),
+            1e-3,
+        )
+
+
 def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     options = ["--device", "cpu", "--shrink", "2000", "--json", str(tmp_path / "out")]
     monkeypatch.setattr(sys, "argv", ["script", *options])
@@ -100,15 +122,16 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
         (accuracy, "--seeds 2 --select --random-edges 1 --set epochs=2", 7),
         (accuracy, "--method ftgcl --seeds 1 --supervised --random-splits --set epochs=2", 4),
         (accuracy, "--method sail --seeds 1 --links --set epochs=2", 6),
+        (transfer, "toy.npz:link --seeds 1 --set epochs=1 --set max_nodes=100 --tune epochs=1", 10),
+        (centralities, "", 4),
         (neighbors, "--set epochs=2", 4),
     ],
 )
 def test_scripts_run_and_show_no_test_score_unasked(script, options, rows, tmp_path, monkeypatch):
     graph, x, labels = communities(size=150)
     np.savez(tmp_path / "toy.npz", node_features=x, node_labels=labels, edges=np.stack(graph.edges(), 1))
-    monkeypatch.setattr(
-        sys, "argv", ["script", str(tmp_path / "toy.npz"), "--json", str(tmp_path / "out"), *options.split()]
-    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["script", "toy.npz", *options.split(), "--json", "out"])
     script.main()
     result = json.loads((tmp_path / "out").read_text())
     assert len(result["rows"]) == rows and "test" not in result["rows"][0] and "test" not in result["title"]

@@ -10,6 +10,7 @@ from dglgcl_kernels import (
     Sampler,
     TopK,
     attention,
+    batch_norm_,
     contrastive_loss,
     count_blocks,
     draw_strangers,
@@ -30,6 +31,7 @@ from tests.support import (
     close,
     dense_attention,
     dense_loss,
+    dense_norm,
     leaves,
     randn,
     random_mask,
@@ -84,6 +86,14 @@ def test_rectifiers(device, width):
     (x, bias, slopes), functional = (t.to(device) for t in ours), torch.nn.functional
     expected = functional.prelu(precise[0] + precise[1], precise[2]) + functional.elu(precise[0] + precise[1])
     same_values_and_gradients((prelu(x, slopes, bias) + elu_(x + 0, bias)).cpu(), ours, expected, precise)
+
+
+@pytest.mark.parametrize("relu", [False, True])
+def test_batch_norm(device, relu):
+    ours, precise = leaves(randn(37, 9), *randn(3, 9, seed=1))
+    (x, *vectors), v = (t.to(device) for t in ours), precise[0] + precise[1]
+    actual = batch_norm_(x + 0, *vectors, torch.empty(2, 9, device=device), relu).cpu()
+    same_values_and_gradients(actual, ours, dense_norm(v.relu() if relu else v, *precise[2:]), precise)
 
 
 def test_strangers_are_the_cpus(device):

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 import dglgcl
-from dglgcl import FTGCL, SAIL, SUBLIME, InputError, devices
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, StructuralPretraining, devices
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, learned_graph
 from dglgcl.randomness import Draws
 from dglgcl.training import Batch, Schedule, take_step
-from tests.support import close, communities, dense_graph, objective_of, randn, random_mask
+from tests.support import close, collection, communities, dense_graph, objective_of, randn, random_mask
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.
 SMALL = {"k": 3, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "temperature": 0.08}
@@ -105,6 +105,30 @@ def test_other_methods_steps_and_embeddings_are_the_cpus(device, without_waiting
                 take_step(objective, objective.optimizers(), batch, 0)
     for ours, theirs in zip(*results, strict=True):
         close(ours.cpu(), theirs, 1e-3)
+
+
+@pytest.mark.parametrize("kind", ["molecules", "one graph"])
+@pytest.mark.parametrize("method", [AutoGCL, StructuralPretraining])
+def test_pre_training_and_fine_tuning_are_the_cpus(device, method, kind):
+    graphs, labels = collection(6, molecules=True)
+    split = [torch.arange(2) + 2 * part for part in range(3)]
+    dataset = (
+        Dataset("toys", graphs, None, labels, split)
+        if kind == "molecules"
+        else Dataset("toy", *data(), torch.arange(SIZE) % 2, split)
+    )
+    sizes = {"num_layers": 1, "out_dim": 4, "hidden_dim": 4} | (
+        {"generator_dim": 4, "proj_dim": 4} if method is AutoGCL else {}
+    )
+    results = []
+    for site in (device, "cpu"):
+        model = method(device=site, epochs=1, lr=1e-6, **sizes).fit(dataset.graph, dataset.features)
+        tuned = dglgcl.finetune(model, dataset, epochs=1, freeze=0)
+        results.append(
+            [torch.tensor(model.history_.losses + tuned.history_.losses), model.embed(dataset.graph, dataset.features)]
+        )
+    for ours, theirs in zip(*results, strict=True):
+        close(ours, theirs, 5e-3)
 
 
 def test_fgp_samples_no_padding_for_its_optimiser_to_update(device):

@@ -3,13 +3,14 @@ import subprocess
 import sys
 from unittest.mock import patch
 
+import dgl
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 import dglgcl
 from dglgcl.cli import commands, main
-from tests.support import communities, dense_graph
+from tests.support import collection, communities, dense_graph
 
 
 @pytest.fixture
@@ -60,6 +61,30 @@ def test_an_edge_list_without_features_with_link_prediction(cli, tmp_path, metho
     assert cli("evaluate run --links")[0] in printed and "links" in (tmp_path / "run/metrics.json").read_text()
     assert cli("embed run toy.edgelist --out again.npy")[1] is None
     assert np.array_equal(np.load("again.npy"), np.load("run/embeddings.npy"))
+
+
+def test_collections_semi_supervised_training_and_fine_tuning(cli, tmp_path):
+    graphs, labels = collection(40)
+    whole, small = dgl.batch(graphs), "--epochs 1 --set num_layers=1 --set out_dim=8"
+    (tmp_path / "toys").mkdir()
+    tables = {
+        "A": np.stack(whole.edges(), 1),
+        "graph_indicator": np.repeat(range(40), whole.batch_num_nodes()),
+        "graph_labels": labels,
+    }
+    for name, table in tables.items():
+        np.savetxt(f"toys/T_{name}.txt", np.asarray(table) + 1, "%d", ", ")
+    assert "10-fold SVM, untrained" in cli(f"train autogcl toys --out run {small}")[0]
+    assert np.load("run/embeddings.npy").shape == (40, 8) and "SVM" in cli("evaluate run")[0]
+    assert "from scratch" in cli("finetune run toys --epochs 2 --out tuned")[0]
+    assert np.load("tuned/predictions.npy").shape == (40, 2) and "holds a run" in cli("finetune run toys --out run")[1]
+    printed = cli(f"train autogcl toys --out semi --semi-supervised --split 1 {small}")[0]
+    assert "labels alone" in printed and "SVM" not in printed and "leak" in cli("evaluate semi --split 2")[1]
+    assert "only autogcl and structural" in cli("train sail toys --out other")[1]
+    printed = cli(f"train structural --out run --overwrite {small} --set num_graphs=3 --set max_nodes=100")[0]
+    assert "Spearman" in printed and not (tmp_path / "run/embeddings.npy").exists()
+    assert "link task" in cli("finetune run toy.npz --task link --freeze 1 --epochs 2")[0]
+    assert "needs DATA" in cli("train sail --out other")[1]
 
 
 def test_labels_do_not_reach_training(cli):

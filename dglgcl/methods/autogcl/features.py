@@ -23,7 +23,7 @@ def input_widths(num_features: int, s: Resolved) -> tuple[int, int]:
 
 def _one_hot(values: Tensor, categories: Sequence[int]) -> SparseMatrix:
     """Its product with a weight is a sum of embeddings. A value that `fit` never saw adds nothing."""
-    counts = torch.tensor(categories, device=values.device)
+    counts = torch.tensor(categories).to(values.device)
     known = (values >= 0) & (values < counts)
     columns = values.long() * known + counts.cumsum(0) - counts
     return SparseMatrix(Pattern.from_table(columns, sum(categories)), known.view(-1).float())

@@ -17,14 +17,14 @@ from ...structure.centrality import CENTRALITIES, centralities_of, communities
 from .settings import StructuralSettings
 
 MAX_CLUSTERS = 16
-_WALKS = 32
+_WALKS = 64
 
 
 def _pieces(graph: Pattern, size: int, draws: Draws) -> Inputs:
     """Connected induced subgraphs, from walks out of random roots. They have about as many nodes as the graph."""
     ends = graph.indices if graph.num_entries else torch.arange(graph.num_rows)  # So no root is isolated.
     roots = ends[draws.integers(len(ends), count_blocks(graph.num_rows, size))]
-    members = walk_members(graph, roots, size, 4 * _WALKS, max(3, size // _WALKS), 1, 1, draws.seed())
+    members = walk_members(graph, roots, size, _WALKS, max(8, size // 8), 1, 1, draws.seed())
     whole, sizes = to_scipy(SparseMatrix.ones(graph)), members.indptr.diff()
     blocks = [whole[nodes][:, nodes] for nodes in map(Tensor.numpy, members.indices.split(sizes.tolist()))]
     adjacency = from_scipy(sp.block_diag(blocks, "csr"))

@@ -32,7 +32,7 @@ class StructuralPretraining(Method[StructuralSettings]):
 
     name, title = "structural", "Structural pre-training"
     settings_type = resolved_type = StructuralSettings
-    presets = {"paper-synthetic": _PAPER | {"steps": 2000}}  # noqa: RUF012
+    presets = {"paper-synthetic": _PAPER | {"steps": 2000, "self_weight": 0}}  # noqa: RUF012
     takes_collections = True
 
     network_: StructuralNetwork
@@ -73,7 +73,7 @@ class StructuralPretraining(Method[StructuralSettings]):
 
     def prepare(self, inputs: Inputs) -> Inputs:
         x = min_max_scaled(inputs.features.to_dense(), inputs.members, self.settings_.log_features)
-        return replace(inputs, adjacency=gcn_operator(inputs.graph), features=x)
+        return replace(inputs, adjacency=gcn_operator(inputs.graph, self.settings_.self_weight), features=x)
 
     @property
     def layer_mixtures_(self) -> dict[str, list[float]]:

@@ -56,7 +56,7 @@ class StructuralObjective(Objective):
     def _states(self, graph: SparseMatrix, members: Pattern | None) -> list[Tensor]:
         s = self.settings
         x = min_max_scaled(structural_features(graph.pattern, s.influence_hops), members, s.log_features)
-        return self.network.encoder(gcn_operator(graph).to(self.device), x.to(self.device))
+        return self.network.encoder(gcn_operator(graph, s.self_weight).to(self.device), x.to(self.device))
 
     def link_loss(self, f: Tensor, graph: Pattern, members: Pattern, deleted: Tensor, draws: Draws) -> Tensor:
         """Deleted edges against pairs that the intact graph does not join."""

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from ...inputs import Inputs
-from ...settings import Count, NonNegative, Positive, TrainingSettings
+from ...settings import Count, NonNegative, Positive, Rate, TrainingSettings
 from ...structure.centrality import EXACT_UP_TO
 
 _GraphSize = Annotated[int, Field(ge=20, le=10**7)]
@@ -24,6 +24,7 @@ class StructuralSettings(TrainingSettings):
     hidden_dim: Count | None = None
     """Inside a block. By default `out_dim`."""
     num_layers: Count = 4
+    self_weight: Rate = 0.5
     influence_hops: Annotated[int, Field(ge=1, le=8)] = 1
     log_features: bool = True
     """Take logarithms of the three counts before they are scaled, so that one hub does not flatten the rest."""

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 import torch
 
 import dglgcl
-from dglgcl import FTGCL, SAIL, SUBLIME, InputError
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, StructuralPretraining
 from dglgcl.methods import METHODS
-from tests.support import close, communities, dense_graph, randn, random_mask
+from tests.support import close, collection, communities, dense_graph, randn, random_mask
 
 _SUBLIME = {"k": 4, "hidden_dim": 16, "proj_dim": 8}
 _SAIL = {"warmup": 0, "refreshes": 1}
@@ -18,6 +18,8 @@ VARIANTS = {
     **{f"ftgcl-{kind}": (FTGCL, {"encoder": kind, "proj_dim": 6}) for kind in ("gat", "sage", "gcn")},
     "sail": (SAIL, _SAIL),
     "sail-dropout": (SAIL, _SAIL | {"dropout": 0.3, "score": "dot"}),
+    "autogcl": (AutoGCL, {"hidden_dim": 8, "generator_dim": 4, "proj_dim": 4, "num_layers": 2}),
+    "structural": (StructuralPretraining, {"num_layers": 2}),
 }
 
 
@@ -114,6 +116,8 @@ def test_a_graph_without_features_gets_structural_ones(new, tmp_path):
     graph, x, _ = communities(width=4)
     new().fit(graph).save(tmp_path / "model")
     assert dglgcl.load(tmp_path / "model").embed(graph).std(0).max() > 0
+    if isinstance(new(), StructuralPretraining):
+        return
     with pytest.raises(InputError, match="fitted without features"):
         dglgcl.load(tmp_path / "model").embed(graph, x)
     with pytest.raises(InputError, match="fitted with features"):
@@ -135,4 +139,38 @@ def test_select_keeps_the_best_epoch_and_a_failed_fit_changes_nothing(new):
 @pytest.mark.parametrize(("method", "preset"), [(m, preset) for m in METHODS.values() for preset in m.presets])
 def test_every_preset_trains(method, preset):
     graph, x, _ = communities()
-    assert method(preset=preset, epochs=2).fit(graph, x).embed(graph, x).isfinite().all()
+    data = (collection(6)[0], None) if method is AutoGCL else (graph, x)
+    assert method(preset=preset, epochs=2).fit(*data).embed(*data).isfinite().all()
+
+
+@pytest.fixture(params=["autogcl", "structural"])
+def new_for_collections(request):
+    method, settings = VARIANTS[request.param]
+    return lambda **changes: method(**settings | {"epochs": 2, "batch_size": 4} | changes)
+
+
+@pytest.mark.parametrize("molecules", [False, True])
+def test_a_collection_as_a_list_or_a_batch(new_for_collections, molecules, tmp_path):
+    graphs = collection(9, molecules)[0]
+    before, model = graphs[0].ndata["feat"].clone(), new_for_collections().fit(graphs)
+    rows, batch = model.embed(graphs), dgl.batch([graph.int() for graph in graphs])
+    assert rows.shape == (9, model.embedding_dim_) and torch.equal(new_for_collections().fit(batch).embed(batch), rows)
+    assert not torch.equal(new_for_collections(seed=1).fit(graphs).embed(graphs), rows)
+    assert torch.equal(graphs[0].ndata["feat"], before) and list(graphs[0].ndata) == ["feat"]
+    model.save(tmp_path / "model")
+    close(dglgcl.load(tmp_path / "model").embed(graphs[4:5]), rows[4:5])
+    close(model.embed(graphs, nodes=[7, 2], out=tmp_path / "rows.npy"), rows[[7, 2]])
+
+
+@pytest.mark.parametrize("batch_size", [2, 3, 6])
+def test_empty_graphs_one_node_graphs_and_a_last_batch_of_one(new_for_collections, batch_size):
+    graphs = [dgl.graph(([], []), num_nodes=size) for size in (0, 0, 0, 1, 1, 3)] + [dgl.graph(([0], [1]))]
+    model = new_for_collections(batch_size=batch_size, epochs=8).fit(graphs)
+    assert model.embed(graphs).isfinite().all() and model.embed(graphs[3:4]).isfinite().all()
+    assert model.embed(graphs[:1]).isfinite().all()
+
+
+@pytest.mark.parametrize("method", [SUBLIME, FTGCL, SAIL])
+def test_methods_for_one_graph_refuse_a_list(method):
+    with pytest.raises(InputError, match="takes one graph"):
+        method().fit(collection(3)[0])
