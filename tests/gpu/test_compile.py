@@ -23,7 +23,9 @@ def test_every_kernel_compiles_for_sm_80_and_sm_90(simulation, launches, tmp_pat
     for features in (x, x * random_mask(8, 128, 0.05, 0)):
         SUBLIME(device=device, epochs=1, batch_size=8, k=2, fanouts=(2, 1), out_dim=64).fit(graph, features)
     for activation in ("prelu", "elu"):
-        FTGCL(device=device, epochs=1, num_layers=1, out_dim=64, views=["feature"], activation=activation).fit(graph, x)
+        FTGCL(
+            device=device, epochs=1, num_layers=1, out_dim=64, views=["feature"], encoder="gat", activation=activation
+        ).fit(graph, x)
     SAIL(device=device, epochs=1, out_dim=64).fit(graph, x)
     knn_graph(randn(70, 100), 64, metric="euclidean", device=device)
     contrastive_loss(*randn(2, 8, 256).to(device).requires_grad_(), 0.05)

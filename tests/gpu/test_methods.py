@@ -76,7 +76,10 @@ def test_a_step_never_waits_for_the_device(device, without_waiting, settings):
         loss.item()
 
 
-_FTGCL, _SAIL = {"proj_dim": 5, "k": 2, "views": ["feature"]}, {"set_size": 2, "warmup": 0, "refreshes": 1, "fading": 1}
+_FTGCL, _SAIL = (
+    {"encoder": "gat", "proj_dim": 5, "k": 2, "views": ["feature"]},
+    {"set_size": 2, "warmup": 0, "refreshes": 1, "fading": 1},
+)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,7 @@ _FTGCL, _SAIL = {"proj_dim": 5, "k": 2, "views": ["feature"]}, {"set_size": 2, "
         (FTGCL, _FTGCL | SAMPLED | {"encoder": "sage", "views": ["topology"]}, False),
         (SAIL, _SAIL | {"dropout": 0.3}, False),
         (SAIL, _SAIL | {"batch_size": 4, "fanouts": (2, 2, 2)}, False),
-        (SAIL, _SAIL | {"batch_size": 4, "hops": 1, "fanouts": (2, 2)}, True),
+        (SAIL, _SAIL | {"batch_size": 4, "hops": 1, "dropout": 0, "fanouts": (2, 2)}, True),
     ],
     ids=lambda value: getattr(value, "name", str(value)),
 )
