@@ -27,6 +27,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "hops": 3,
         "self_weight": 0,
         "dropout": 0.5,
+        "score": "cosine",
         "temperature": 0.33,
         "intra_weight": 0.5,
     },

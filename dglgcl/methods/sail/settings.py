@@ -26,8 +26,8 @@ class SailSettings(TrainingSettings):
     dropout: Rate | None = None
     fanouts: Counts | None = None
     """The first hop gives a seed's positives, and `hops` more give their representations."""
-    score: Literal["dot", "cosine"] = "cosine"
-    temperature: Positive = 0.2
+    score: Literal["dot", "cosine"] | None = None
+    temperature: Positive | None = None
 
     edge_weight: NonNegative = 1.0
     negatives: Annotated[int, Field(ge=1, le=100)] = 1
@@ -56,11 +56,16 @@ class Resolved(SailSettings):
     scaling: Scaling
     self_weight: Rate
     dropout: Rate
+    score: Literal["dot", "cosine"]
+    temperature: Positive
     fanouts: Counts
 
 
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
     chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
-    if s.dropout is None:  # Without it, dense features are propagated only once.
-        chosen["dropout"] = 0.5 if isinstance(inputs.features, SparseMatrix) else 0.0
+    sparse = isinstance(inputs.features, SparseMatrix)
+    # Dense features get no dropout, so that they are propagated only once.
+    chosen["dropout"] = 0.5 * sparse if s.dropout is None else s.dropout
+    chosen["score"] = s.score or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
+    chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else 0.2)
     return Resolved.checked(s.model_dump() | chosen)
