@@ -74,7 +74,7 @@ def objective_of(model, graph, features):
     """The untrained model, and its objective with every parameter moved off its special starting value."""
     inputs = model.inputs(graph, features)
     untrained = model.fitted_copy(inputs, epochs=0)
-    objective = untrained._objective(inputs, Schedule.of(model.settings, len(features)))
+    objective = untrained._objective(inputs, Schedule.of(model._resolve(inputs), len(features)))
     with torch.no_grad():
         for seed, parameter in enumerate(objective.parameters()):
             parameter += 0.1 * randn(*parameter.shape, seed=seed).to(parameter.device)

@@ -30,8 +30,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "score": "cosine",
         "temperature": 0.33,
         "intra_weight": 0.5,
+        "inter_weight": 10,
     },
     "citeseer": {
+        "steps": 120,
         "lr": 0.0005,
         "self_weight": 0,
         "dropout": 0,

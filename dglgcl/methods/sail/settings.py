@@ -12,9 +12,13 @@ from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, Train
 from ..defaults import input_defaults
 from ..inputs import Inputs
 
+# Dense features get no dropout, so that they are propagated only once. Sparse ones have far more weights to overfit.
+_DENSE = {"steps": 120, "dropout": 0, "inter_weight": 10}
+_SPARSE = {"steps": 60, "dropout": 0.5, "inter_weight": 2}
+
 
 class SailSettings(TrainingSettings):
-    steps: Count = 120
+    steps: Count | None = None  # type: ignore[assignment]
     lr: Positive = 0.001
     weight_decay: NonNegative = 0
     scaling: Scaling | None = None
@@ -33,7 +37,7 @@ class SailSettings(TrainingSettings):
     negatives: Annotated[int, Field(ge=1, le=100)] = 1
     intra_weight: NonNegative = 0.1
     set_size: Annotated[int, Field(ge=2, le=1000)] = 10
-    inter_weight: NonNegative = 10
+    inter_weight: NonNegative | None = None
     alpha: Share = 0.5
     fading: Share = 0.9
     """What the student keeps of its weights at a refresh. 1 turns fading off."""
@@ -45,7 +49,7 @@ class SailSettings(TrainingSettings):
     @model_validator(mode="after")
     def _consistent(self) -> "SailSettings":
         check_fanouts(self.fanouts, self.hops + 1, f"the positives' hop and hops={self.hops}")
-        if not self.edge_weight and not self.intra_weight and not self.inter_weight:
+        if self.edge_weight == self.intra_weight == self.inter_weight == 0:
             raise ValueError("edge_weight, intra_weight and inter_weight are all zero, which leaves no loss")
         return self
 
@@ -55,7 +59,9 @@ class Resolved(SailSettings):
 
     scaling: Scaling
     self_weight: Rate
+    steps: Count
     dropout: Rate
+    inter_weight: NonNegative
     score: Literal["dot", "cosine"]
     temperature: Positive
     fanouts: Counts
@@ -64,8 +70,7 @@ class Resolved(SailSettings):
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
     chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
     sparse = isinstance(inputs.features, SparseMatrix)
-    # Dense features get no dropout, so that they are propagated only once.
-    chosen["dropout"] = 0.5 * sparse if s.dropout is None else s.dropout
+    chosen |= {name: value for name, value in (_SPARSE if sparse else _DENSE).items() if getattr(s, name) is None}
     chosen["score"] = s.score or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
     chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else 0.2)
     return Resolved.checked(s.model_dump() | chosen)
