@@ -21,6 +21,10 @@ from dglgcl.methods import METHODS
 from .common import ScoreTable, load, new_parser, report
 
 
+def _fixed(value: float) -> Score:
+    return Score(value, lambda: value)
+
+
 def frozen_scores(model: Any, untrained: Any, dataset: Dataset) -> dict[str, Score]:
     inputs = model.inputs(dataset.graph, None)
     subjects = {"frozen": model.encode(inputs), "frozen, untrained": untrained.encode(inputs)}
@@ -51,12 +55,7 @@ def main() -> None:
             graphs = held_out_graphs(model)
             untrained = model.fitted_copy(model.inputs(graphs), epochs=0)
             for subject, row in ranking_correlations({"trained": model}, graphs).items():
-                table.add(
-                    {
-                        f"100 x Spearman, {name}, {subject}": Score(100 * rho, lambda rho=rho: 100 * rho)
-                        for name, rho in row.items()
-                    }
-                )  # type: ignore[misc]
+                table.add({f"Spearman (%), {name}, {subject}": _fixed(100 * rho) for name, rho in row.items()})
         for target in args.targets:
             name, _, task = target.partition(":")
             dataset, settings = load(name, args.root), parse_settings(args.tune, seed=seed)

@@ -1,7 +1,7 @@
 """From a list of DGL graphs, or a batched one, to the inputs of a collection."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import dgl
 import torch
@@ -15,7 +15,7 @@ from .features import check_features
 from .graphs import check_graph, edges_of, undirected_with_origins
 from .inputs import Inputs
 
-Graphs = dgl.DGLGraph | Sequence[dgl.DGLGraph]
+Graphs: TypeAlias = dgl.DGLGraph | Sequence[dgl.DGLGraph]
 
 
 def is_collection(graphs: Any) -> bool:

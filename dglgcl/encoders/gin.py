@@ -70,17 +70,18 @@ class GIN(AdaptableEncoder):
             states.append(layer(block, states[-1], edges))
         return states
 
-    def read_out(self, states: list[Tensor], members: SparseMatrix | None) -> Tensor:
-        """`members` weighs each graph's nodes. Without it the nodes' own last states are the output."""
+    def read_out(self, states: list[Tensor], members: Pattern | None, weights: Tensor | None = None) -> Tensor:
+        """`weights` has a value for each node. Without `members` the nodes' own last states are the output."""
         if members is None:
             return states[-1]
+        pooling = SparseMatrix.ones(members) if weights is None else SparseMatrix(members, weights)
         if self.readout == "mean":
-            return spmm(mean_operator(members), states[-1])
-        return torch.cat([spmm(members, h) for h in states], 1)
+            return spmm(mean_operator(pooling), states[-1])
+        return torch.cat([spmm(pooling, h) for h in states], 1)
 
     def rows(self, inputs: Inputs) -> Tensor:
         states = self([inputs.graph] * self.hops, inputs.features, edge_sums(inputs.graph, inputs.edge_features))
-        return self.read_out(states, inputs.members and SparseMatrix.ones(inputs.members))
+        return self.read_out(states, inputs.members)
 
     def stages(self) -> list[nn.Module]:
         return list(self.layers)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, matmul, spmm
+from dglgcl_kernels import Matrix, SparseMatrix, matmul, spmm
 
 from ..augment import drop_features
 from ..encoders import PredictionHead, Relu
@@ -24,6 +24,8 @@ class Example(NamedTuple):
     prepared: Inputs
     attributes: Matrix | None = None
     pairs: Tensor | None = None
+    operator: SparseMatrix | None = None
+    """What the attributes are propagated with."""
 
 
 class Downstream(nn.Module):
@@ -45,14 +47,14 @@ class Downstream(nn.Module):
 
     def forward(self, example: Example, ids: Tensor, dropout: float = 0.0, draws: Draws | None = None) -> Tensor:
         """The outputs for these nodes, pairs or graphs. Attributes are projected, propagated twice and appended."""
-        prepared, attributes, pairs = example
+        prepared, attributes, pairs, operator = example
         relu = Relu(dropout, draws.seed()) if draws else None
         if prepared.members is not None:
             return self.head(self.encoder.rows(prepared.take_graphs(ids)), relu)
         rows = self.encoder.rows(prepared)
-        if attributes is not None and self.scaler is not None and self.attribute_weight is not None:
+        if attributes is not None and operator and self.scaler and self.attribute_weight is not None:
             x = drop_features(self.scaler(attributes), dropout, draws) if draws else self.scaler(attributes)
-            rows = torch.cat([rows, spmm(prepared.graph, spmm(prepared.graph, matmul(x, self.attribute_weight)))], 1)
+            rows = torch.cat([rows, spmm(operator, spmm(operator, matmul(x, self.attribute_weight)))], 1)
         if pairs is None:
             return self.head(rows.index_select(0, ids), relu)
         first, second = (rows.index_select(0, ends) for ends in pairs[:, ids])

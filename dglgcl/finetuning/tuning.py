@@ -16,6 +16,7 @@ from ..encoders.norm import calibrating
 from ..errors import InputError
 from ..evaluation import Score, Task
 from ..features import check_features
+from ..graphs import gcn_operator
 from ..ids import node_ids
 from ..methods.base import Method
 from ..methods.structural import StructuralPretraining
@@ -90,7 +91,8 @@ class FineTuned:
             attributes = None if given is None else place(check_features(given), model.device)
             if attributes is not None and len(attributes) != len(inputs):
                 raise InputError(f"features have {len(attributes)} rows, but the graph has {len(inputs)} nodes")
-        return Example(model.prepare(inputs), attributes, None if pairs is None else pairs.to(model.device))
+        operator = None if attributes is None else gcn_operator(inputs.graph)
+        return Example(model.prepare(inputs), attributes, None if pairs is None else pairs.to(model.device), operator)
 
     def _fit(self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties) -> None:
         s, whole = self.settings, example.prepared.members is None
@@ -172,8 +174,6 @@ def finetune(
         encoder = (model.network_ if pretrained else model._new_network()).encoder
     if not isinstance(encoder, AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
-    default_freeze = min(2, len(encoder.stages())) if isinstance(model, StructuralPretraining) else 0
-    freeze = 0 if not pretrained else default_freeze if s.freeze is None else s.freeze
     graph, pairs, tuned = dataset.graph, None, FineTuned(model, task, s)
     targets: Task | Properties
     if task == "link":
@@ -181,5 +181,5 @@ def finetune(
     else:
         targets = Properties(dataset) if dataset.has_properties else Task(dataset)
     with showing_progress(progress), reusing_memory(), explaining_memory(lambda: "load the model with device='cpu'"):
-        tuned._fit(encoder, freeze, tuned._example(graph, dataset.features, pairs), targets)
+        tuned._fit(encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets)
     return tuned

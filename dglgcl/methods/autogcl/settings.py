@@ -105,7 +105,8 @@ def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
         raise InputError("labels_alone=True needs labels")
     level = "node" if inputs.members is None else "graph"
     given = {name: value for name, value in s.model_dump().items() if value is not None}
-    chosen = _DEFAULTS[level] | {"similarity_weight": float(inputs.labels is not None), "level": level} | given
+    chosen: dict[str, Any] = {"similarity_weight": float(inputs.labels is not None), "level": level}
+    chosen |= _DEFAULTS[level] | given
     chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
     chosen |= input_defaults(inputs, s.scaling, s.self_weight) if level == "node" else _shape_of_collection(s, inputs)
     try:

@@ -57,7 +57,7 @@ def encode_view(encoder: GIN, sample: Sample, choices: Tensor | None, pool_dropp
     inputs, graph, members = sample.inputs, sample.inputs.graph, sample.inputs.members
     if choices is None:
         states = encoder(sample.around.blocks(graph), inputs.features, edge_sums(graph, inputs.edge_features))
-        return encoder.read_out(states, members and SparseMatrix.ones(members))
+        return encoder.read_out(states, members)
     rows, sources = graph.pattern.rows, graph.pattern.indices
     keep, drop, mask = choices.index_select(0, sources).T
     present, is_loop = choices[:, KEEP] + choices[:, MASK], rows == sources
@@ -69,6 +69,4 @@ def encode_view(encoder: GIN, sample: Sample, choices: Tensor | None, pool_dropp
     blocks = [sample.around.blocks(weighted * shown)[0], *sample.around.blocks(weighted)[1:]]
     tokens = token * (weighted * mask).row_sums()
     states = encoder(blocks, inputs.features, edge_sums(weighted, inputs.edge_features), tokens)
-    return encoder.read_out(
-        states, members and SparseMatrix(members, torch.ones_like(present) if pool_dropped else present)
-    )
+    return encoder.read_out(states, members, None if pool_dropped else present)

@@ -27,10 +27,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "hops": 3,
         "self_weight": 0,
         "dropout": 0.5,
+        "score": "cosine",
         "temperature": 0.33,
         "intra_weight": 0.5,
+        "inter_weight": 10,
     },
     "citeseer": {
+        "steps": 120,
         "lr": 0.0005,
         "self_weight": 0,
         "dropout": 0,

@@ -24,7 +24,7 @@ class StructuralSettings(TrainingSettings):
     hidden_dim: Count | None = None
     """Inside a block. By default `out_dim`."""
     num_layers: Count = 4
-    self_weight: Rate = 0.5
+    self_weight: Rate = 0.6
     influence_hops: Annotated[int, Field(ge=1, le=8)] = 1
     log_features: bool = True
     """Take logarithms of the three counts before they are scaled, so that one hub does not flatten the rest."""
