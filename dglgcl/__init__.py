@@ -57,6 +57,8 @@ mask_unusable_graphbolt()
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("data", "evaluation", "structure"):
+        return importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'dglgcl' has no attribute {name!r}")
     return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from dglgcl.methods.sublime.settings import SublimeSettings
+from dglgcl.finetuning import FinetuneSettings
+from dglgcl.methods import METHODS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 EXAMPLES = [
@@ -21,7 +22,13 @@ def test_the_examples_run(code, tmp_path, monkeypatch):
     assert names["model"].history_.losses
 
 
-def test_every_setting_is_documented():
-    table = (CHECKOUT / "docs/sublime.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
-    first_cells = " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE))
-    assert set(re.findall(r"`(\w+)`", first_cells)) == set(SublimeSettings.model_fields)
+def documented(page, heading):
+    table = (CHECKOUT / f"docs/{page}.md").read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE))))
+
+
+@pytest.mark.parametrize(
+    ("page", "settings"), [*((name, m.settings_type) for name, m in METHODS.items()), ("fine-tuning", FinetuneSettings)]
+)
+def test_every_setting_is_documented(page, settings):
+    assert documented(page, "Settings") | documented("library", "Shared settings") == set(settings.model_fields)
