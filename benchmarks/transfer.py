@@ -58,7 +58,7 @@ def main() -> None:
                 table.add({f"Spearman (%), {name}, {subject}": _fixed(100 * rho) for name, rho in row.items()})
         for target in args.targets:
             name, _, task = target.partition(":")
-            dataset, settings = load(name, args.root), parse_settings(args.tune, seed=seed)
+            dataset, settings = load(name, args.root), parse_settings(args.tune, seed=seed, split=seed)
             if dataset.ogb_name is None and dataset.labels is not None:
                 dataset = dataclasses.replace(dataset, split=random_split(dataset.labels, seed))
             scores = {"pre-trained": finetune(model, dataset, task or None, **settings).score_}

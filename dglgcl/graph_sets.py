@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import dgl
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,11 +33,13 @@ def _joined(parts: list[Tensor | None], name: str) -> Tensor | None:
     rows = [part.detach().cpu().reshape(len(part), -1) for part in parts if part is not None]
     if rows and (len(rows) < len(parts) or len({(part.shape[1], part.is_floating_point()) for part in rows}) > 1):
         raise InputError(f'{name}["feat"] must be in all graphs or in none, with one width and one kind of number')
-    return torch.cat(rows) if rows else None
+    return torch.cat(rows) if rows and rows[0].shape[1] else None
 
 
 def _is_categorical(values: Any) -> bool:
-    return isinstance(values, Tensor) and not values.is_floating_point() and values.dtype != torch.bool
+    if isinstance(values, Tensor):
+        return not values.is_floating_point() and values.dtype != torch.bool
+    return isinstance(values, np.ndarray) and values.dtype.kind in "iu"
 
 
 def collect(graphs: Graphs, features: Any = None, device: torch.device = CPU, shape_only: bool = False) -> Inputs:
@@ -58,6 +61,7 @@ def collect(graphs: Graphs, features: Any = None, device: torch.device = CPU, sh
     on_edges = None if shape_only else _joined([part.edata.get("feat") for part in parts if part.num_edges()], "edata")
     if on_edges is not None:
         on_edges = (on_edges.long() if _is_categorical(on_edges) else check_features(on_edges).to_dense())[origins]
+    features = features[:, None] if getattr(features, "ndim", 2) == 1 else features
     matrix = torch.ones(size, 1) if features is None else check_features(features)
     if len(matrix) != size:
         raise InputError(f"features have {len(matrix)} rows, but the graphs have {size} nodes")

@@ -69,12 +69,15 @@ def edges_of(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
     return graph.formats("coo").edges(order="eid")
 
 
-def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU) -> SparseMatrix:
+def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU, weighted: bool = True) -> SparseMatrix:
     """The graph as the methods need it: undirected, without repeats or loops, weighted by edata["w"] if present."""
     check_graph(graph)
     if not graph.num_nodes():
         raise InputError("the graph has no nodes")
-    site, weights = device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU, _edge_weights(graph)
+    site, weights = (
+        device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU,
+        _edge_weights(graph) if weighted else None,
+    )
     sources, targets = (ends.to(site) for ends in edges_of(graph))
     return place(undirected(sources, targets, graph.num_nodes(), None if weights is None else weights.to(site)), device)
 

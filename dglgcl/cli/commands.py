@@ -32,7 +32,7 @@ def parse_settings(assignments: list[str], **options: int | None) -> dict[str, A
         name = name.replace("-", "_")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {assignment!r}")
-        if name in ("preset", "device", "task"):
+        if name in ("preset", "device", "task", "split"):
             raise InputError(f"a {name} is chosen with --{name}, not with --set")
         if name in settings:
             raise InputError(f"the setting {name} is given twice")
@@ -135,15 +135,19 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
     print(f"Saved {rows:,} x {width} embeddings to {out}")
 
 
-def evaluate_run(folder: Path, device: str, links: bool, **changes: Any) -> None:
-    run, model = Run(folder), load(folder, device=device)
-    trained_on = run.source()
-    source = dataclasses.replace(trained_on, **{name: value for name, value in changes.items() if value is not None})
+def _check_split(model: Method[Any], trained_on: Source, source: Source) -> None:
     if model.selected_epoch_ is not None and source.split != trained_on.split:
         raise InputError(
             f"the validation labels of split {trained_on.split} picked this run's epoch, "
             f"and some may be test labels of split {source.split}"
         )
+
+
+def evaluate_run(folder: Path, device: str, links: bool, **changes: Any) -> None:
+    run, model = Run(folder), load(folder, device=device)
+    trained_on = run.source()
+    source = dataclasses.replace(trained_on, **{name: value for name, value in changes.items() if value is not None})
+    _check_split(model, trained_on, source)
     if source.data is None:
         return _score_ranking(run, model)
     dataset = _load(source, model)
@@ -165,7 +169,14 @@ def finetune_run(
         Run(out).claim(overwrite)
     dataset = _load(source, model)
     print(describe_data(dataset), flush=True)
+    if model.selected_epoch_ is not None and model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
+        _check_split(model, Run(folder).source(), source)
+    if flags := settings.keys() & {"pretrained", "progress"}:
+        raise InputError(f"unknown setting {flags.pop()!r}")
+    settings |= {"split": source.split}
     tuned = finetune(model, dataset, task, progress=True, **settings)
+    if out and tuned.task == "link":
+        (out / "predictions.npy").unlink(missing_ok=True)  # An earlier task's.
     if out and tuned.task != "link":
         with atomically(out / "predictions.npy") as draft:
             np.save(draft, tuned.predict(dataset.graph, dataset.features).numpy())

@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from ..files import atomically
 from .dataset import Arrays
 
-_LAYOUT = 2  # Raise it when a reader's arrays change.
+_LAYOUT = 3  # Raise it when a reader's arrays change.
 
 
 def cache_folder() -> Path:

@@ -14,11 +14,11 @@ _MOST_NODE_LABELS = 1024
 
 
 def files(folder: Path) -> list[Path]:
-    return sorted(file for part in _PARTS for file in folder.glob(f"*_{part}.txt"))
+    return sorted(file for part in _PARTS for file in folder.glob(f"[!.]*_{part}.txt"))
 
 
 def read(folder: Path) -> Arrays:
-    edge_files = list(folder.glob("*_A.txt"))
+    edge_files = list(folder.glob("[!.]*_A.txt"))
     if len(edge_files) != 1:
         raise InputError(f"{folder} holds {len(edge_files)} files named *_A.txt, and a TU data set has one")
 
@@ -39,7 +39,7 @@ def read(folder: Path) -> Arrays:
     assert edges is not None and indicator is not None
     graph_of, classes = (
         indicator[:, 0] - 1,
-        table("graph_labels", None) if any(folder.glob("*_graph_labels.txt")) else None,
+        table("graph_labels", None) if any(folder.glob("[!.]*_graph_labels.txt")) else None,
     )
     count = graph_of.max(initial=0) + 1 if classes is None else len(classes)
     if (
@@ -48,14 +48,14 @@ def read(folder: Path) -> Arrays:
         or not graph_of[-1] < count <= 2 * len(graph_of) + 1000
     ):
         raise InputError(f"the graph indicator in {folder} must rise from 1 to at most the number of graph labels")
-    columns = [table("node_attributes", len(graph_of), np.float32)]
-    if (kinds := table("node_labels", len(graph_of))) is not None:
-        kinds = kinds - np.minimum(kinds.min(0), 0)  # Not renumbered, so that the columns mean the same in new data.
-        if kinds.max() >= _MOST_NODE_LABELS:
-            kinds = np.stack([np.unique(column, return_inverse=True)[1] for column in kinds.T], 1)
-        columns += [column[:, None] == np.arange(column.max() + 1) for column in kinds.T]
     arrays = collection_arrays(edges.T - 1, np.bincount(graph_of, minlength=count))
-    if present := [part for part in columns if part is not None]:
-        arrays["features"] = np.concatenate(present, 1, dtype=np.float32)
+    attributes, kinds = table("node_attributes", len(graph_of), np.float32), table("node_labels", len(graph_of))
+    if kinds is not None and not 0 <= kinds.min() <= kinds.max() < _MOST_NODE_LABELS:
+        kinds = np.stack([np.unique(column, return_inverse=True)[1] for column in kinds.T], 1)
+    if attributes is not None:
+        one_hot = [] if kinds is None else [column[:, None] == np.arange(column.max() + 1) for column in kinds.T]
+        arrays["features"] = np.concatenate([attributes, *one_hot], 1, dtype=np.float32)
+    elif kinds is not None:
+        arrays["features"] = kinds
     # Classes such as -1 and 1 are numbered from 0, as a negative label would mean an unknown one.
     return arrays | ({} if classes is None else {"labels": np.unique(classes[:, 0], return_inverse=True)[1]})

@@ -18,7 +18,7 @@ from .svm import can_cross_validate, svm_score
 
 def with_training_labels(inputs: Inputs, task: Task) -> Inputs:
     labels = torch.full_like(task.labels, -1)
-    labels[task.split.train] = task.labels[task.split.train]
+    labels[task.split.train] = task.classes[task.labels[task.split.train]]
     return with_labels(inputs, labels)
 
 
@@ -28,16 +28,20 @@ def has_classifier(model: Method[Any]) -> bool:
 
 @torch.no_grad()
 def classifier_score(model: Any, inputs: Inputs, task: Task) -> Score:
-    return task.score(model.network_.classifier(model.encode(inputs)).cpu().__getitem__)
+    logits = model.network_.classifier(model.encode(inputs)).cpu()
+    unseen = max(0, int(task.classes.max()) + 1 - logits.shape[1])
+    return task.score(torch.nn.functional.pad(logits, (0, unseen), value=-1e30)[:, task.classes].__getitem__)
+
+
+def check_same_labels(model: Any, inputs: Inputs, task: Task) -> None:
+    if not torch.equal(fingerprint(with_training_labels(inputs, task).labels), model.network_.labelled_with.cpu()):
+        raise InputError("this model was fitted with other labels than this split's training ones; a score could leak")
 
 
 def semi_supervised_scores(model: Any, inputs: Inputs, task: Task) -> dict[str, Score]:
-    labelled = with_training_labels(inputs, task)
-    if not torch.equal(fingerprint(labelled.labels), model.network_.labelled_with.cpu()):
-        raise InputError(
-            "this model was fitted with other labels than this split's training ones, so a score could leak"
-        )
-    alone = model.fitted_copy(labelled, labels_alone=True)
+    check_same_labels(model, inputs, task)
+    select = None if model.selected_epoch_ is None else lambda now: classifier_score(now, inputs, task).valid
+    alone = model.fitted_copy(with_training_labels(inputs, task), select, labels_alone=True)
     return {"trained": classifier_score(model, inputs, task), "labels_alone": classifier_score(alone, inputs, task)}
 
 

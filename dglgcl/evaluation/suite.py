@@ -11,6 +11,7 @@ from dglgcl_kernels import SparseMatrix
 
 from ..data import Dataset
 from ..devices import explaining_memory
+from ..errors import InputError
 from ..graphs import gcn_operator
 from ..inputs import Inputs
 from ..methods.base import Method
@@ -98,6 +99,11 @@ def evaluate(
     model._check_fitted()
     with _evaluating(progress):
         task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
+        if dataset.is_collection != (inputs.members is not None):
+            rows = "graph" if inputs.members else "node"
+            raise InputError(
+                f"{model.title} gives a row for each {rows} here, but the labels are of {dataset.row_kind}"
+            )
         if dataset.is_collection:
             kinds = graph_scores(model, inputs, dataset, embeddings)
             return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}

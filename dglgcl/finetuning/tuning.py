@@ -15,6 +15,7 @@ from ..encoders.inference import AdaptableEncoder
 from ..encoders.norm import calibrating
 from ..errors import InputError
 from ..evaluation import Score, Task
+from ..evaluation.graph_suite import check_same_labels, has_classifier
 from ..features import check_features
 from ..graphs import gcn_operator
 from ..ids import node_ids
@@ -151,35 +152,53 @@ class FineTuned:
         )
 
 
+def _without_leaks(model: Method[Any], dataset: Dataset, graph: Any, targets: Task | Properties) -> Method[Any]:
+    """Pre-training on this very data may have seen what is now held out. `graph` lacks the held-out edges."""
+    inputs = model.inputs(dataset.graph, dataset.features)
+    if not model.was_fitted_on(inputs):
+        return model
+    if graph is not dataset.graph:
+        return model.fitted_copy(model.inputs(graph, dataset.features))
+    if isinstance(targets, Task):
+        check_same_labels(model, inputs, targets)
+    return model
+
+
 def finetune(
     model: Method[Any],
     dataset: Dataset,
     task: TaskName | None = None,
     *,
     pretrained: bool = True,
+    split: int = 0,
     progress: bool = False,
     **settings: Any,
 ) -> FineTuned:
     """Train a copy of the model's encoder and a new head on the training labels. The model is not changed.
 
     The task is by default "graph" for a collection and else "node". With `pretrained=False` the same network starts
-    from random weights and nothing is frozen, which is the baseline. The settings are those of `FinetuneSettings`.
+    from random weights and nothing is frozen, which is the baseline. `split` seeds the link task's edges.
+    The settings are those of `FinetuneSettings`.
     """
     s, task = FinetuneSettings.checked(settings), task or ("graph" if dataset.is_collection else "node")
     if task not in ("node", "link", "graph") or (task == "graph") != dataset.is_collection:
         kinds = "'graph' for a collection" if dataset.is_collection else "'node' or 'link' for one graph"
         raise InputError(f"task must be {kinds}, not {task!r}")
     model._check_fitted()
-    with seeded_initialization(s.seed):
-        encoder = (model.network_ if pretrained else model._new_network()).encoder
-    if not isinstance(encoder, AdaptableEncoder):
+    if not isinstance(model.network_.encoder, AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
-    graph, pairs, tuned = dataset.graph, None, FineTuned(model, task, s)
+    graph, pairs = dataset.graph, None
     targets: Task | Properties
     if task == "link":
-        graph, pairs, targets = link_task(dataset.graph, s.seed)
+        graph, pairs, targets = link_task(dataset.graph, split)
     else:
         targets = Properties(dataset) if dataset.has_properties else Task(dataset)
     with showing_progress(progress), reusing_memory(), explaining_memory(lambda: "load the model with device='cpu'"):
+        if pretrained and (task == "link" or has_classifier(model)):
+            model = _without_leaks(model, dataset, graph, targets)
+        with seeded_initialization(s.seed):
+            encoder = (model.network_ if pretrained else model._new_network()).encoder
+        assert isinstance(encoder, AdaptableEncoder)
+        tuned = FineTuned(model, task, s)
         tuned._fit(encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets)
     return tuned

@@ -1,5 +1,7 @@
 """Four centralities, exact on small graphs and estimated on large ones, and communities."""
 
+import math
+import warnings
 from typing import Any
 
 import dgl
@@ -24,18 +26,24 @@ _EXACT_LIMIT = 20_000
 _SOURCES = 256
 _PROBES = 128
 _AT_ONCE = 16
+_STABLE_EXPONENT = 50  # Past it, exp(eigenvalue) lifts rounding errors above the values of a sparse region.
 
 
 def _exact(graph: Pattern) -> list[Tensor]:
     """NetworKit has no subgraph centrality, whose eigendecomposition gives the eigenvector too."""
-    values, vectors = torch.linalg.eigh(SparseMatrix.ones(graph).to_dense().double())
+    adjacency = SparseMatrix.ones(graph).to_dense().double()
+    values, vectors = torch.linalg.eigh(adjacency)
+    subgraph = (values + 2 * vectors.abs().log()).logsumexp(1)
+    if values[-1] > _STABLE_EXPONENT:  # Squaring a positive matrix cancels nothing.
+        halved = adjacency.diagonal_scatter(-values[-1].expand(len(values))).div_(2).matrix_exp()
+        subgraph = values[-1] + 2 * halved.norm(dim=1).log()
     with in_networkit(graph, repeatable=True) as (networkit, copy):
         centrality = networkit.centrality
         betweenness = scores_of(centrality.Betweenness(copy))
         closeness = scores_of(centrality.Closeness(copy, True, centrality.ClosenessVariant.GENERALIZED))
     # Where components tie for the largest eigenvalue, any one vector of that space would favour some at random.
     leading = vectors[:, values > values[-1] - 1e-9].norm(dim=1)
-    return [leading, betweenness, closeness, (values + 2 * vectors.abs().log()).logsumexp(1)]
+    return [leading, betweenness, closeness, subgraph]
 
 
 def _sampled_closeness(adjacency: Any, draws: Draws) -> NDArray[Any]:
@@ -51,22 +59,26 @@ def _sampled_closeness(adjacency: Any, draws: Draws) -> NDArray[Any]:
 def _probed_subgraph_logs(adjacency: Any, leading: float, draws: Draws) -> NDArray[Any]:
     """exp(A)[v, v] is the mean square of row v of exp(A / 2) Z, for normal Z. The shift keeps it finite."""
     size = adjacency.shape[0]
-    # The Chebyshev series of exp(leading * (t - 1) / 2) needs only about 5 sqrt(leading) products.
-    terms = scipy.special.ive(np.arange(int(6 * leading**0.5) + 10), leading / 2)
+    stages = math.ceil(leading / _STABLE_EXPONENT)
+    # The Chebyshev series of exp(s (t - 1) / 2) needs only about 6 sqrt(s) products.
+    terms = scipy.special.ive(np.arange(int(6 * (leading / stages) ** 0.5) + 10), leading / stages / 2)
     scaled, squares = adjacency / leading, np.zeros(size)
     for _ in range(_PROBES // _AT_ONCE):
-        before = draws.normal(size, _AT_ONCE).double().numpy()
-        current, summed = scaled @ before, terms[0] * before
-        for term in terms[1:]:
-            summed += 2 * term * current
-            before, current = current, 2 * (scaled @ current) - before
+        summed = draws.normal(size, _AT_ONCE).double().numpy()
+        for _ in range(stages):
+            before, current, summed = summed, scaled @ summed, terms[0] * summed
+            for term in terms[1:]:
+                summed += 2 * term * current
+                before, current = current, 2 * (scaled @ current) - before
         squares += np.square(summed).sum(1)
     return np.maximum(leading + np.log(squares / _PROBES + 1e-300), 0)
 
 
 def _estimated(graph: Pattern, draws: Draws) -> list[Tensor]:
     adjacency = to_scipy(SparseMatrix.ones(graph)).astype(np.float64)
-    (value,), vector = sp.linalg.eigsh(adjacency, 1, which="LA", v0=np.ones(graph.num_rows))
+    with warnings.catch_warnings():  # ARPACK would restart at random on a regular graph.
+        warnings.simplefilter("ignore", UserWarning)  # Nearly equal eigenvalues converge slowly, and rank alike.
+        (value,), vector = sp.linalg.lobpcg(adjacency, np.ones((graph.num_rows, 1)), tol=1e-9, maxiter=300)
     with in_networkit(graph, repeatable=True) as (networkit, copy):
         networkit.setSeed(draws.seed(), False)
         betweenness = scores_of(networkit.centrality.EstimateBetweenness(copy, _SOURCES))
@@ -92,7 +104,7 @@ def centralities(graph: dgl.DGLGraph, *, exact: bool | None = None, seed: int = 
 
     They are exact up to 2,000 nodes and estimated above; `exact` forces either.
     """
-    return centralities_of(to_adjacency(graph).pattern, exact, seed)
+    return centralities_of(to_adjacency(graph, weighted=False).pattern, exact, seed)
 
 
 def communities(graph: Pattern) -> Tensor:

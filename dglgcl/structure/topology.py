@@ -75,4 +75,4 @@ def topology_vectors(graph: dgl.DGLGraph, *, seed: int = 0, progress: bool = Fal
     """
     checked = _Seeded.checked(settings | {"seed": seed})
     with showing_progress(progress):
-        return nystrom_vectors(to_adjacency(graph).pattern, checked, checked.seed)
+        return nystrom_vectors(to_adjacency(graph, weighted=False).pattern, checked, checked.seed)

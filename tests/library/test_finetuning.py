@@ -88,5 +88,19 @@ def test_the_svm_is_scikit_learns_nested_search():
 
 def test_a_model_that_saw_other_labels_is_not_scored():
     data = many_graphs()
+    model = AutoGCL(hidden_dim=4, epochs=0).fit(data.graph, labels=data.labels)
     with pytest.raises(InputError, match="could leak"):
-        evaluate(AutoGCL(hidden_dim=4, epochs=0).fit(data.graph, labels=data.labels), data)
+        evaluate(model, data)
+    with pytest.raises(InputError, match="could leak"):
+        finetune(model, data)
+    data, known = dataclasses.replace(data, labels=2 * data.labels + 1), torch.full((100,), -1)
+    known[Task(data).split.train] = data.labels[Task(data).split.train]
+    model = AutoGCL(hidden_dim=8, num_layers=2, steps=30, lr=0.01).fit(data.graph, labels=known)
+    assert evaluate(model, data)["classifier"]["trained"]["test"] > 60
+
+
+def test_a_model_that_saw_the_held_out_edges_is_pre_trained_again():
+    data, model = one_graph(), StructuralPretraining(out_dim=4, num_layers=1, steps=2)
+    seen = link_task(data.graph, 3)[0]
+    tuned = finetune(model.fit(data.graph), data, "link", split=3, steps=1)
+    assert torch.equal(tuned.model.embed(seen), model.fit(seen).embed(seen))

@@ -17,8 +17,8 @@ from .settings import Resolved
 
 def input_widths(num_features: int, s: Resolved) -> tuple[int, int]:
     """Of a node's and of an edge's prepared features."""
-    degrees = s.max_degree + 2 if s.level == "graph" and s.max_degree else 0
-    return sum(s.node_categories) or num_features + degrees, sum(s.edge_categories) or s.edge_columns
+    degrees = s.max_degree + 1 + (not s.node_categories) if s.level == "graph" and s.max_degree else 0
+    return (sum(s.node_categories) or num_features) + degrees, sum(s.edge_categories) or s.edge_columns
 
 
 def _one_hot(values: Tensor, categories: Sequence[int]) -> SparseMatrix:
@@ -32,14 +32,13 @@ def _one_hot(values: Tensor, categories: Sequence[int]) -> SparseMatrix:
 def _node_features(inputs: Inputs, scaler: Scaler, s: Resolved) -> Matrix:
     if inputs.categorical != bool(s.node_categories):
         raise InputError(f"this model was fitted on {'whole-number' if s.node_categories else 'float'} node features")
-    if inputs.categorical:
-        return _one_hot(inputs.features.to_dense(), s.node_categories)
-    x, degrees = scaler(inputs.features), inputs.graph.pattern.indptr.diff().long()
+    degrees = inputs.graph.pattern.indptr.diff().long()[:, None]
+    capped, x = degrees.clamp(max=s.max_degree), scaler(inputs.features)
     if not s.max_degree:
-        return x
-    return torch.cat(
-        [x.to_dense(), degrees.log1p()[:, None], one_hot(degrees.clamp(max=s.max_degree), s.max_degree + 1)], 1
-    )
+        return _one_hot(x.to_dense(), s.node_categories) if inputs.categorical else x
+    if inputs.categorical:
+        return _one_hot(torch.cat([x.to_dense(), capped], 1), (*s.node_categories, s.max_degree + 1))
+    return torch.cat([x.to_dense(), degrees.log1p(), one_hot(capped[:, 0], s.max_degree + 1)], 1)
 
 
 def prepare_collection(inputs: Inputs, scaler: Scaler, s: Resolved) -> Inputs:

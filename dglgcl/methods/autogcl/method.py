@@ -53,6 +53,13 @@ class AutoGCL(Method[AutoGclSettings]):
     network_: AutoGclNetwork
 
     def inputs(self, graph: Graphs | None, features: Any) -> Inputs:
+        """A model that was fitted on a collection takes one graph for a collection of one, as a last batch may be."""
+        on_graphs = hasattr(self, "settings_") and self.settings_.level == "graph" and graph is not None
+        if on_graphs or is_collection(graph):
+            return collect(graph, features, self.device)
+        return super().inputs(graph, features)
+
+    def training_inputs(self, graph: Graphs | None, features: Any) -> Inputs:
         return collect(graph, features, self.device) if is_collection(graph) else super().inputs(graph, features)
 
     def fit(
@@ -67,7 +74,7 @@ class AutoGCL(Method[AutoGclSettings]):
         """With `labels`, a class for each graph and -1 for unknown, it trains a classifier too."""
         if labels is None:
             return super().fit(graph, features, select=select, progress=progress)
-        return self._fit_in_place(lambda: with_labels(self.inputs(graph, features), labels), select, progress)
+        return self._fit_in_place(lambda: with_labels(self.training_inputs(graph, features), labels), select, progress)
 
     def _resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)

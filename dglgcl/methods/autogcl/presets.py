@@ -2,7 +2,14 @@
 
 from typing import Any
 
-_AUTHORS = {"masking": False, "pool_dropped": True, "negatives": "other_view", "similarity_weight": 1, "epochs": 30}
+_AUTHORS = {
+    "masking": False,
+    "pool_dropped": True,
+    "negatives": "other_view",
+    "similarity_weight": 1,
+    "temperature": 0.5,
+    "epochs": 30,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper-unsupervised": _AUTHORS | {"batch_size": 128, "proj_dim": 640},

@@ -18,12 +18,15 @@ MAX_CATEGORIES = 1024
 Negatives = Literal["both_views", "other_view"]
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "graph": {"num_layers": 5, "hidden_dim": 128, "generator_dim": 128, "negatives": "both_views", "temperature": 0.5},
-    "node": {"num_layers": 2, "hidden_dim": 256, "generator_dim": 32, "negatives": "other_view", "temperature": 0.5},
+    "graph": {"num_layers": 5, "hidden_dim": 128, "generator_dim": 128, "negatives": "both_views"},
+    "node": {"num_layers": 2, "hidden_dim": 256, "generator_dim": 32, "negatives": "other_view"},
 }
+# OGB's atom and bond vocabularies, by their columns. Fine-tuning may meet values that pre-training did not.
+_MOLECULE_CATEGORIES = {9: (119, 5, 12, 12, 10, 6, 6, 2, 2), 3: (5, 6, 2)}
 
 
 class AutoGclSettings(TrainingSettings):
+    steps: Count | None = None  # type: ignore[assignment]
     lr: Positive = 0.001
     scaling: Scaling | None = None
     max_degree: Annotated[int, Field(ge=0, le=MAX_CATEGORIES)] = 100
@@ -44,7 +47,7 @@ class AutoGclSettings(TrainingSettings):
     pool_dropped: bool = False
     """True keeps dropped nodes in the readout, as the authors' code does."""
 
-    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] = 0.2
     negatives: Negatives | None = None
     """`both_views` is the paper's loss, `other_view` its code's."""
     contrast_batch_size: BatchSize = 512
@@ -65,8 +68,8 @@ class Resolved(AutoGclSettings):
     fanouts: Counts
     self_weight: Rate
     generator_dim: Count
-    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)]
     negatives: Negatives
+    steps: Count
     similarity_weight: NonNegative
 
     level: Literal["graph", "node"]
@@ -83,7 +86,9 @@ def _categories(values: Tensor, name: str) -> tuple[int, ...]:
             f"whole-number {name} features are categories, from 0 to {MAX_CATEGORIES - 1}, but these go from "
             f"{int(values.min())} to {int(values.max())}; give quantities as floats"
         )
-    return tuple(int(highest) + 1 for highest in values.amax(0).tolist()) if len(values) else (1,) * values.shape[1]
+    least = _MOLECULE_CATEGORIES.get(values.shape[1], (1,) * values.shape[1])
+    seen = values.amax(0).tolist() if len(values) else [0] * len(least)
+    return tuple(max(int(highest) + 1, size) for highest, size in zip(seen, least, strict=True))
 
 
 def _shape_of_collection(s: AutoGclSettings, inputs: Inputs) -> dict[str, Any]:
@@ -92,7 +97,7 @@ def _shape_of_collection(s: AutoGclSettings, inputs: Inputs) -> dict[str, Any]:
         "batch_size": s.batch_size or (None if s.full_graph else 128),
         "scaling": "raw" if inputs.categorical else choose_scaling(inputs.features, s.scaling or "rms"),
         "self_weight": 0,
-        "max_degree": 0 if inputs.categorical else min(s.max_degree, int(degrees.max())),
+        "max_degree": 0 if inputs.categorical and edges is not None else min(s.max_degree, int(degrees.max())),
         "node_categories": _categories(inputs.features.to_dense(), "node") if inputs.categorical else (),
         "edge_categories": () if edges is None or edges.is_floating_point() else _categories(edges, "edge"),
         "edge_columns": 0 if edges is None else edges.shape[1],
@@ -106,6 +111,7 @@ def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
     level = "node" if inputs.members is None else "graph"
     given = {name: value for name, value in s.model_dump().items() if value is not None}
     chosen: dict[str, Any] = {"similarity_weight": float(inputs.labels is not None), "level": level}
+    chosen["steps"] = 100 if level == "graph" and inputs.labels is None else 200
     chosen |= _DEFAULTS[level] | given
     chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
     chosen |= input_defaults(inputs, s.scaling, s.self_weight) if level == "node" else _shape_of_collection(s, inputs)

@@ -6,8 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import SparseMatrix
-
 from ...errors import InputError
 from ...graph_sets import Graphs, collect, is_collection
 from ...graphs import gcn_operator, to_adjacency
@@ -43,7 +41,7 @@ class StructuralPretraining(Method[StructuralSettings]):
         if is_collection(graph):
             shape = collect(graph, device=self.device, shape_only=True)
         else:
-            shape = Inputs(SparseMatrix.ones(to_adjacency(graph, self.device).pattern), torch.empty(0), structural=True)
+            shape = Inputs(to_adjacency(graph, self.device, weighted=False), torch.empty(0), structural=True)
         return replace(
             shape, features=structural_features(shape.graph.pattern, self.settings.influence_hops).to(self.device)
         )

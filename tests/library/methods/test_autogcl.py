@@ -127,6 +127,7 @@ def test_bonds_count_and_unseen_atoms_are_tolerated():
     before = model.embed(graphs)
     graphs[0].edata["feat"], graphs[1].ndata["feat"] = 2 - graphs[0].edata["feat"], graphs[1].ndata["feat"] + 500
     after = model.embed(graphs)
+    close(model.embed(graphs[3]), before[3:4])
     assert ((after - before).abs().amax(1) > 1e-4).tolist() == [True] * 2 + [False] * 6 and after.isfinite().all()
     del graphs[0].edata["feat"]
     with pytest.raises(InputError, match="in all graphs or in none"):
@@ -138,7 +139,7 @@ def test_bonds_count_and_unseen_atoms_are_tolerated():
 def test_mistakes_are_named():
     (graphs, labels), (graph, x, _) = collection(6), communities()
     for attempt, message in [
-        (lambda: AutoGCL(epochs=0).fit(graphs).embed(graph, x), "takes a list of graphs"),
+        (lambda: AutoGCL(epochs=0).fit(graphs).embed(None, x), "takes a list of graphs"),
         (lambda: AutoGCL(epochs=0).fit(graph, x).embed(graphs), "takes no collection"),
         (lambda: AutoGCL(epochs=0).fit(graphs).predict(graphs), "no classifier"),
         (lambda: AutoGCL().fit(graphs, labels=labels[:5]), r"\(5,\) for 6 graphs"),

@@ -32,6 +32,14 @@ def test_estimates_rank_like_the_exact_values_and_repeat():
     close(estimates, centralities(graph, exact=False), 1e-6)
 
 
+def test_a_dense_component_does_not_drown_a_sparse_one():
+    sparse, order = nx.barabasi_albert_graph(150, 2, 0), torch.randperm(270, generator=torch.Generator().manual_seed(0))
+    graph = dgl.node_subgraph(dgl.from_networkx(nx.disjoint_union(sparse, nx.complete_graph(120))), order)
+    truth = centralities(dgl.from_networkx(sparse))[:, 3]
+    for exact, tolerance in ((True, 1e-4), (False, 0.4)):
+        close(centralities(graph, exact=exact)[order.argsort()[:150], 3], truth, tolerance)
+
+
 def test_communities_find_planted_blocks():
     graph = block_model(300, 3, 20, 30, 9)
     found, blocks = communities(to_adjacency(graph).pattern), graph.ndata["block"]
