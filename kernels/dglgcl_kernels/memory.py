@@ -17,6 +17,7 @@ from torch import Tensor
 
 MAX_ENTRIES = 2**31 - 1
 _POOLED_FROM = 2**18  # Floats; malloc reuses smaller blocks well.
+_CACHED_UP_TO = 2**22
 _LINE = 16
 _free: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("free_buffers", default=None)
 
@@ -42,18 +43,21 @@ def new_floats(*shape: int, device: torch.device) -> Tensor:
     size = math.prod(shape)
     if size < _POOLED_FROM or device.type != "cpu":  # torch's CUDA allocator reuses memory by itself.
         return torch.empty(shape, dtype=torch.float32, device=device)
-    free, needed = _free.get(), size + _LINE
-    fitting = [(len(buffer), at) for at, buffer in enumerate(free or []) if needed <= len(buffer) <= 1.5 * needed]
-    if free and fitting:
-        buffer = free.pop(min(fitting)[1])
+    pool, needed = _free.get(), size + _LINE
+    free = pool or []
+    fitting = (at for at in reversed(range(len(free))) if needed <= len(free[at]) <= 1.5 * needed)
+    # A small buffer that was just freed is still in the cache. For a large one, the tightest fit saves memory.
+    at = next(fitting, None) if size < _CACHED_UP_TO else min(fitting, key=lambda at: len(free[at]), default=None)
+    if at is not None:
+        buffer = free.pop(at)
     else:
         if free and len(free[0]) < needed:  # Sizes vary between batches; outgrown buffers must not pile up.
             del free[0]
-        buffer = np.empty(needed + needed // 16, np.float32)
+        buffer = np.empty(needed + needed // (4 if size < _CACHED_UP_TO else 16), np.float32)
     start = -(buffer.ctypes.data // 4) % _LINE
     view = buffer[start : start + size].reshape(shape)
-    if free is not None:
-        weakref.finalize(view, _give_back, free, buffer)
+    if pool is not None:
+        weakref.finalize(view, _give_back, pool, buffer)
     return torch.from_numpy(view)
 
 
