@@ -17,9 +17,12 @@ from ..defaults import input_defaults
 MAX_CATEGORIES = 1024
 Negatives = Literal["both_views", "other_view"]
 
+_NAIVE = {"lr": 0.001, "similarity_weight": 0}
+_JOINT = {"steps": 200, "lr": 0.005, "similarity_weight": 0.1}
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "graph": {"num_layers": 5, "hidden_dim": 128, "generator_dim": 128, "negatives": "both_views"},
-    "node": {"num_layers": 2, "hidden_dim": 256, "generator_dim": 32, "negatives": "other_view"},
+    "graph": _NAIVE
+    | {"steps": 100, "num_layers": 5, "hidden_dim": 128, "generator_dim": 128, "negatives": "both_views"},
+    "node": _NAIVE | {"steps": 200, "num_layers": 2, "hidden_dim": 256, "generator_dim": 32, "negatives": "other_view"},
 }
 # OGB's atom and bond vocabularies, by their columns. Fine-tuning may meet values that pre-training did not.
 _MOLECULE_CATEGORIES = {9: (119, 5, 12, 12, 10, 6, 6, 2, 2), 3: (5, 6, 2)}
@@ -27,7 +30,7 @@ _MOLECULE_CATEGORIES = {9: (119, 5, 12, 12, 10, 6, 6, 2, 2), 3: (5, 6, 2)}
 
 class AutoGclSettings(TrainingSettings):
     steps: Count | None = None  # type: ignore[assignment]
-    lr: Positive = 0.001
+    lr: Positive | None = None  # type: ignore[assignment]
     scaling: Scaling | None = None
     max_degree: Annotated[int, Field(ge=0, le=MAX_CATEGORIES)] = 100
     """A collection's features get the degree, and a one-hot degree up to this. 0 adds neither."""
@@ -52,7 +55,6 @@ class AutoGclSettings(TrainingSettings):
     """`both_views` is the paper's loss, `other_view` its code's."""
     contrast_batch_size: BatchSize = 512
     similarity_weight: NonNegative | None = None
-    """By default 1 with labels, and else 0."""
     labels_alone: bool = False
     """With labels, train on them and nothing else: the baseline for the joint strategy."""
     labelled_batch_size: BatchSize = 32
@@ -70,6 +72,7 @@ class Resolved(AutoGclSettings):
     generator_dim: Count
     negatives: Negatives
     steps: Count
+    lr: Positive
     similarity_weight: NonNegative
 
     level: Literal["graph", "node"]
@@ -94,7 +97,7 @@ def _categories(values: Tensor, name: str) -> tuple[int, ...]:
 def _shape_of_collection(s: AutoGclSettings, inputs: Inputs) -> dict[str, Any]:
     edges, degrees = inputs.edge_features, inputs.graph.pattern.indptr.diff()
     return {
-        "batch_size": s.batch_size or (None if s.full_graph else 128),
+        "batch_size": s.batch_size or (None if s.full_graph else 128 if inputs.labels is None else 64),
         "scaling": "raw" if inputs.categorical else choose_scaling(inputs.features, s.scaling or "rms"),
         "self_weight": 0,
         "max_degree": 0 if inputs.categorical and edges is not None else min(s.max_degree, int(degrees.max())),
@@ -110,9 +113,7 @@ def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
         raise InputError("labels_alone=True needs labels")
     level = "node" if inputs.members is None else "graph"
     given = {name: value for name, value in s.model_dump().items() if value is not None}
-    chosen: dict[str, Any] = {"similarity_weight": float(inputs.labels is not None), "level": level}
-    chosen["steps"] = 100 if level == "graph" and inputs.labels is None else 200
-    chosen |= _DEFAULTS[level] | given
+    chosen: dict[str, Any] = _DEFAULTS[level] | (_JOINT if inputs.labels is not None else {}) | {"level": level} | given
     chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
     chosen |= input_defaults(inputs, s.scaling, s.self_weight) if level == "node" else _shape_of_collection(s, inputs)
     try:
