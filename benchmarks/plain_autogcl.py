@@ -1,6 +1,7 @@
 """Unsupervised AutoGCL on a collection, as one would write it in DGL and in PyTorch Geometric: the baselines for speed.
 
-They take our node features, and batch a list of graphs at each step, as each library's loader does.
+They take our node features, and batch a list of graphs at each step, as each library's loader does. They let a graph
+lose every node, which is a little less work than ours.
 """
 
 import random

@@ -129,7 +129,7 @@ class FineTuned:
         self.classes_ = targets.classes if isinstance(targets, Task) else None
 
     def predict(self, graph: Any, features: Any = None, *, pairs: Any = None) -> Tensor:
-        """A row of class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
+        """Class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
         if (pairs is None) == (self.task == "link") or (pairs is not None and len(pairs) != 2):
             raise InputError("pairs, two rows of node ids, are needed for the link task and for no other")
         ends = None if pairs is None else torch.stack([node_ids(row, graph.num_nodes(), "pairs") for row in pairs])

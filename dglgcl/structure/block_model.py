@@ -42,7 +42,7 @@ def block_model(
 
 
 def generate_graphs(count: int, min_nodes: int = 100, max_nodes: int = 500, *, seed: int = 0) -> list[dgl.DGLGraph]:
-    """Each draws its own size, 2 to 10 blocks, a mean degree of 3 to 30, a ratio of 3 to 6 and an exponent of 2 to 10."""
+    """Each draws its size, 2 to 10 blocks, a mean degree of 3 to 30, a ratio of 3 to 6 and an exponent of 2 to 10."""
     if not 10 <= min_nodes <= max_nodes:
         raise InputError(f"min_nodes must be from 10 to max_nodes={max_nodes}, not {min_nodes}")
     random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ _THREADED_FROM = 2**20  # Entries. NetworKit's threads are not torch's, and the 
 
 @contextmanager
 def in_networkit(graph: Pattern, repeatable: bool = False) -> Iterator[tuple[Any, Any]]:
-    """Yields the module and a copy of a symmetric graph on the host. One thread makes random algorithms `repeatable`."""
+    """Yields the module and its copy of a symmetric graph. One thread makes random algorithms `repeatable`."""
     import networkit
 
     before = networkit.getMaxNumberOfThreads()

@@ -19,7 +19,7 @@ def test_training_and_inference_compute_the_layers(widths, as_sparse, seed):
         h = dense.double() @ ((h.relu() if depth else h) @ layer.weight.double() + layer.bias.double())
     blocks, features = [sparse(dense)] * len(gcn.layers), sparse(x) if as_sparse else x
     close(gcn(blocks, features, Draws(0, "test")), h)
-    with patch.object(encoders, "_INFERENCE_ROWS", 7):
+    with patch.object(encoders.inference, "_ROWS_AT_ONCE", 7):
         close(gcn.infer(blocks, features), h)
 
 

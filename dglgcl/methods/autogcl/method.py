@@ -125,7 +125,7 @@ class AutoGCL(Method[AutoGclSettings]):
         return torch.stack([action_logits(generator, prepared) for generator in self.network_.generators])
 
     def action_probabilities(self, graph: Graphs, features: Any = None) -> Tensor:
-        """(2, nodes, 3): each generator's chances to keep, drop and mask each node. A collection's nodes are in order."""
+        """(2, nodes, 3): each generator's chances to keep, drop and mask each node, in the nodes' order."""
         chances = self._logits(self.inputs(graph, features)).softmax(2).cpu()
         return torch.nn.functional.pad(chances, (0, 3 - chances.shape[2]))
 

@@ -81,7 +81,7 @@ class StructuralPretraining(Method[StructuralSettings]):
 
     @torch.no_grad()
     def rank_nodes(self, graph: Graphs) -> Tensor:
-        """(nodes, 4) scores that order a graph's nodes by eigenvector, betweenness, closeness and subgraph centrality."""
+        """(nodes, 4) scores that order nodes by eigenvector, betweenness, closeness and subgraph centrality."""
         self._check_fitted()
         prepared, encoder = self.prepare(self.inputs(graph)), self.network_.encoder
         return self.network_.rank(encoder.for_tasks(encoder(prepared.graph, prepared.features))[1]).cpu()
