@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .methods.sublime import SUBLIME
     from .structure import topology_vectors
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FTGCL",
     "SAIL",

@@ -96,7 +96,7 @@ def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
             theirs[4].weight.data, theirs[4].bias.data = own.norm.scale.data, own.norm.shift.data
     for theirs, own in pairs:
         theirs.weight.data, theirs.bias.data = own.weight.data.T, own.bias.data
-    noise = torch.tensor([0.0, -0.7, 0.0])  # No graph loses every node, which only ours prevents.
+    noise = torch.tensor([0.0, -1.5, 0.0])  # No graph loses every node, which only ours prevents.
     monkeypatch.setattr(Draws, "gumbel", lambda *_: noise)
     monkeypatch.setattr(peer, "choose", lambda logits: torch.eye(3)[(logits + noise).argmax(1)])
     for step in range(3):
