@@ -54,7 +54,9 @@ def main() -> None:
         if isinstance(model, StructuralPretraining):
             graphs = held_out_graphs(model)
             untrained = model.fitted_copy(model.inputs(graphs), epochs=0)
-            for subject, row in ranking_correlations({"trained": model}, graphs).items():
+            for subject, row in ranking_correlations(
+                {"trained": model} if model.settings.rank_weight else {}, graphs
+            ).items():
                 table.add({f"Spearman (%), {name}, {subject}": _fixed(100 * rho) for name, rho in row.items()})
         for target in args.targets:
             name, _, task = target.partition(":")

@@ -116,7 +116,7 @@ def train(
     print(f"{describe_training(model, seconds)}\nSaved to {out}", flush=True)
     if then_evaluate and has_classes:
         _score(run, model, dataset, source.split)
-    if then_evaluate and source.data is None:
+    if then_evaluate and source.data is None and model.settings_.rank_weight:
         _score_ranking(run, model)
     if links:
         _score_links(run, model, dataset, source.split)

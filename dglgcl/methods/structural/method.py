@@ -83,5 +83,7 @@ class StructuralPretraining(Method[StructuralSettings]):
     def rank_nodes(self, graph: Graphs) -> Tensor:
         """(nodes, 4) scores that order nodes by eigenvector, betweenness, closeness and subgraph centrality."""
         self._check_fitted()
+        if not self.settings_.rank_weight:
+            raise InputError("this model was fitted with rank_weight=0, so it has not learned to rank")
         prepared, encoder = self.prepare(self.inputs(graph)), self.network_.encoder
         return self.network_.rank(encoder.for_tasks(encoder(prepared.graph, prepared.features))[1]).cpu()
