@@ -58,9 +58,9 @@ def edge_scores(model: Method[Any], dataset: Dataset) -> tuple[dict[str, Score],
 
 
 def collection_scores(model: Method[Any], dataset: Dataset, semi_supervised: bool) -> tuple[dict[str, Score], float]:
-    inputs, started = model.inputs(dataset.graph, dataset.features), time.perf_counter()
-    fitted = model.fitted_copy(with_training_labels(inputs, Task(dataset)) if semi_supervised else inputs)
-    seconds, kinds = time.perf_counter() - started, graph_scores(fitted, inputs, dataset, seed=model.settings.seed)
+    task, inputs, started = Task(dataset), model.inputs(dataset.graph, dataset.features), time.perf_counter()
+    fitted = model.fitted_copy(with_training_labels(inputs, task) if semi_supervised else inputs)
+    seconds, kinds = time.perf_counter() - started, graph_scores(fitted, inputs, task, seed=model.settings.seed)
     return {f"{kind}, {subject}": score for kind, rows in kinds.items() for subject, score in rows.items()}, seconds
 
 

@@ -1,5 +1,6 @@
 """The one training loop. A method gives it an `Objective`."""
 
+import copy
 import math
 import time
 from abc import ABC, abstractmethod
@@ -110,6 +111,29 @@ def train(
             history.epoch_seconds.append(time.perf_counter() - started)
             after_epoch(epoch + 1)
     return history
+
+
+def train_selecting(
+    objective: Objective,
+    schedule: Schedule,
+    seed: int,
+    device: torch.device,
+    network: nn.Module,
+    score: Callable[[], float] | None,
+    every: int,
+) -> tuple[History, int | None]:
+    """`train`, with a score every so many epochs and at the last. Returns the best epoch, where `network` is left."""
+    best_score, best_epoch, best_state = -math.inf, None, None
+
+    def check(epoch: int) -> None:
+        nonlocal best_score, best_epoch, best_state
+        if score and (epoch % every == 0 or epoch == schedule.epochs) and (value := score()) > best_score:
+            best_score, best_epoch, best_state = value, epoch, copy.deepcopy(network.state_dict())
+
+    history = train(objective, schedule, seed, device, check)
+    if best_state is not None:
+        network.load_state_dict(best_state)
+    return history, best_epoch
 
 
 def take_step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int) -> Tensor:

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data import Dataset
 from ..errors import InputError
 from ..features import fingerprint
 from ..inputs import Inputs
@@ -46,10 +45,9 @@ def semi_supervised_scores(model: Any, inputs: Inputs, task: Task) -> dict[str, 
 
 
 def graph_scores(
-    model: Method[Any], inputs: Inputs, dataset: Dataset, embeddings: Tensor | None = None, seed: int = 0
+    model: Method[Any], inputs: Inputs, task: Task, embeddings: Tensor | None = None, seed: int = 0
 ) -> dict[str, dict[str, Score]]:
     """The SVM's folds cover every label, so it is left out once a label has reached the model."""
-    task = Task(dataset)
     if has_classifier(model):
         return {"classifier": semi_supervised_scores(model, inputs, task)}
     subjects = {

@@ -105,7 +105,7 @@ def evaluate(
                 f"{model.title} gives a row for each {rows} here, but the labels are of {dataset.row_kind}"
             )
         if dataset.is_collection:
-            kinds = graph_scores(model, inputs, dataset, embeddings)
+            kinds = graph_scores(model, inputs, task, embeddings)
             return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
         comparison = Comparison(model, inputs)
         graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}

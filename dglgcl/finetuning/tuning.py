@@ -1,6 +1,5 @@
 """Fine-tuning on the shared loop. Validation labels pick the epoch."""
 
-import copy
 import math
 from typing import Any, Literal
 
@@ -23,7 +22,7 @@ from ..methods.base import Method
 from ..methods.structural import StructuralPretraining
 from ..progress import showing_progress
 from ..randomness import Draws, seeded_initialization
-from ..training import Batch, History, Objective, Schedule, train
+from ..training import Batch, History, Objective, Schedule, train_selecting
 from .network import Downstream, Example
 from .settings import FinetuneSettings
 from .targets import Properties, link_task
@@ -102,30 +101,16 @@ class FineTuned:
             raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
         with seeded_initialization(s.seed):
             network = Downstream(encoder, self.model.embedding_dim_, targets.num_classes, example, freeze)
-        objective, sign = (
-            _Tuning(network.to(self.model.device), example, targets, s),
-            -1 if targets.metric == "rmse" else 1,
-        )
+        objective = _Tuning(network.to(self.model.device), example, targets, s)
+        sign = -1 if targets.metric == "rmse" else 1
         batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
         schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids))
         every = s.select_every or math.ceil(schedule.epochs / _CHECKS)
-        best: tuple[float, int, dict[str, Tensor]] = (-math.inf, 0, {})
-
-        def check(epoch: int) -> None:
-            nonlocal best
-            if (epoch % every == 0 or epoch == schedule.epochs) and (score := sign * objective.validate().valid) > best[
-                0
-            ]:
-                best = score, epoch, copy.deepcopy(network.state_dict())
-
-        self.history_ = train(objective, schedule, s.seed, self.model.device, check)
-        network.load_state_dict(best[2], strict=bool(best[2]))
-        self.network_, self.score_, self.metric_, self.selected_epoch_ = (
-            network,
-            objective.validate(),
-            targets.metric,
-            best[1],
+        self.history_, epoch = train_selecting(
+            objective, schedule, s.seed, self.model.device, network, lambda: sign * objective.validate().valid, every
         )
+        self.network_, self.selected_epoch_ = network, epoch or 0
+        self.score_, self.metric_ = objective.validate(), targets.metric
         self.classes_ = targets.classes if isinstance(targets, Task) else None
 
     def predict(self, graph: Any, features: Any = None, *, pairs: Any = None) -> Tensor:
@@ -134,22 +119,14 @@ class FineTuned:
             raise InputError("pairs, two rows of node ids, are needed for the link task and for no other")
         ends = None if pairs is None else torch.stack([node_ids(row, graph.num_nodes(), "pairs") for row in pairs])
         example, weight = self._example(graph, features, ends), self.network_.attribute_weight
-        if (None if example.attributes is None else example.attributes.shape[1]) != (
-            None if weight is None else len(weight)
-        ):
-            raise InputError(
-                f"this network was fine-tuned with {0 if weight is None else len(weight)} features for a node"
-            )
-        outputs = _outputs(
-            self.network_, example, torch.arange(len(example.prepared) if ends is None else ends.shape[1])
-        )
-        return (
-            outputs.softmax(1)
-            if self.classes_ is not None
-            else outputs
-            if self.metric_ == "rmse"
-            else outputs.sigmoid()
-        )
+        width = 0 if weight is None else len(weight)
+        if width != (0 if example.attributes is None else example.attributes.shape[1]):
+            raise InputError(f"this network was fine-tuned with {width} features for a node")
+        rows = len(example.prepared) if ends is None else ends.shape[1]
+        outputs = _outputs(self.network_, example, torch.arange(rows))
+        if self.classes_ is not None:
+            return outputs.softmax(1)
+        return outputs if self.metric_ == "rmse" else outputs.sigmoid()
 
 
 def _without_leaks(model: Method[Any], dataset: Dataset, graph: Any, targets: Task | Properties) -> Method[Any]:

@@ -1,11 +1,11 @@
 """What all methods share: settings, fitting, embedding and saving."""
 
-import copy
 import dataclasses
 import math
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Generic, SupportsFloat, TypeVar
@@ -32,7 +32,7 @@ from ..randomness import seeded_initialization
 from ..scaling import Scaler
 from ..settings import TrainingSettings
 from ..storage import write_model
-from ..training import History, Objective, Schedule, train
+from ..training import History, Objective, Schedule, train_selecting
 
 _DISPLACES = {
     "steps": ("epochs",),
@@ -114,7 +114,7 @@ class Method(ABC, Generic[_S]):
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         """The matrix that the encoder propagates with."""
-        return gcn_operator(inputs.graph)
+        return gcn_operator(inputs.graph, self.settings_.self_weight)  # type: ignore[attr-defined]
 
     def _memory_advice(self) -> str:
         """Which settings to lower when the device runs out of memory."""
@@ -211,26 +211,19 @@ class Method(ABC, Generic[_S]):
             return
         objective = self._objective(inputs, schedule)
         every = settings.select_every or math.ceil(schedule.epochs / 10)
-        best_score, best_state = -math.inf, None
 
-        def validate(epoch: int) -> None:
-            nonlocal best_score, best_state
-            if select and (epoch % every == 0 or epoch == schedule.epochs):
-                self._finish(objective)
-                if not isinstance(score := select(self), SupportsFloat) or math.isnan(score):
-                    raise InputError(f"select must return a number, not {score!r}")
-                if score > best_score:
-                    best_score, best_state, self.selected_epoch_ = (
-                        score,
-                        copy.deepcopy(self.network_.state_dict()),
-                        epoch,
-                    )
-
-        self.history_ = train(objective, schedule, settings.seed, self.device, validate)
-        if best_state is None:
+        def score(select: Callable[[Any], float]) -> float:
             self._finish(objective)
-        else:
-            self.network_.load_state_dict(best_state)
+            if not isinstance(value := select(self), SupportsFloat) or math.isnan(value):
+                raise InputError(f"select must return a number, not {value!r}")
+            return value
+
+        scoring = partial(score, select) if select else None
+        self.history_, self.selected_epoch_ = train_selecting(
+            objective, schedule, settings.seed, self.device, self.network_, scoring, every
+        )
+        if self.selected_epoch_ is None:
+            self._finish(objective)
         self.network_.eval().zero_grad()
 
     def _initialize(self) -> None:

@@ -8,12 +8,10 @@ import dgl
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import SparseMatrix
-
 from ...errors import InputError
 from ...features import fingerprint
 from ...graph_sets import Graphs, batched, collect, is_collection
-from ...graphs import gcn_operator, to_dgl
+from ...graphs import to_dgl
 from ...ids import whole_numbers
 from ...inputs import Inputs
 from ...randomness import Draws
@@ -55,9 +53,7 @@ class AutoGCL(Method[AutoGclSettings]):
     def inputs(self, graph: Graphs | None, features: Any) -> Inputs:
         """A model that was fitted on a collection takes one graph for a collection of one, as a last batch may be."""
         on_graphs = hasattr(self, "settings_") and self.settings_.level == "graph" and graph is not None
-        if on_graphs or is_collection(graph):
-            return collect(graph, features, self.device)
-        return super().inputs(graph, features)
+        return collect(graph, features, self.device) if on_graphs else self.training_inputs(graph, features)
 
     def training_inputs(self, graph: Graphs | None, features: Any) -> Inputs:
         return collect(graph, features, self.device) if is_collection(graph) else super().inputs(graph, features)
@@ -96,9 +92,6 @@ class AutoGCL(Method[AutoGclSettings]):
     @property
     def embedding_dim_(self) -> int:
         return self.network_.width
-
-    def operator(self, inputs: Inputs) -> SparseMatrix:
-        return gcn_operator(inputs.graph, self.settings_.self_weight)
 
     def prepare(self, inputs: Inputs) -> Inputs:
         on_graphs = self.settings_.level == "graph"

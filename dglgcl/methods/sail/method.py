@@ -1,8 +1,5 @@
 """The SAIL estimator."""
 
-from dglgcl_kernels import SparseMatrix
-
-from ...graphs import gcn_operator
 from ...inputs import Inputs
 from ...scaling import Scaler
 from ...training import Objective, Schedule
@@ -44,6 +41,3 @@ class SAIL(Method[SailSettings]):
     def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         network = self.network_
         return SailObjective(network.encoder, inputs.graph, network.scaler(inputs.features), self.settings_, schedule)
-
-    def operator(self, inputs: Inputs) -> SparseMatrix:
-        return gcn_operator(inputs.graph, self.settings_.self_weight)

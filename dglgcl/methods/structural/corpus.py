@@ -11,7 +11,7 @@ from dglgcl_kernels import Pattern, SparseMatrix, count_blocks, walk_members
 from ...features import from_scipy, to_scipy
 from ...graph_sets import members_of
 from ...inputs import Inputs
-from ...progress import task
+from ...progress import track
 from ...randomness import Draws
 from ...structure.centrality import CENTRALITIES, centralities_of, communities
 from .settings import StructuralSettings
@@ -52,10 +52,7 @@ def training_corpus(inputs: Inputs, s: StructuralSettings, with_targets: bool) -
         )
     if not with_targets:
         return corpus
-    parts = []
-    with task("Centralities", len(corpus)) as advance:
-        for number in torch.arange(len(corpus)).split(1):
-            parts.append(_targets(corpus.take_graphs(number), s))
-            advance(1)
+    singles = track(torch.arange(len(corpus)).split(1), "Centralities")
+    parts = [_targets(corpus.take_graphs(number), s) for number in singles]
     ranked, clusters = map(torch.cat, zip(*parts, strict=True))
     return replace(corpus, features=ranked, clusters=clusters)

@@ -53,7 +53,8 @@ class StructureEncoder(AdaptableEncoder):
     def rows(self, inputs: Inputs) -> Tensor:
         states = self(inputs.graph, inputs.features)
         if inputs.members is not None:
-            states = [spmm(mean_operator(SparseMatrix.ones(inputs.members)), h) for h in states]
+            means = mean_operator(SparseMatrix.ones(inputs.members))
+            states = [spmm(means, h) for h in states]
         return (torch.stack(states) * self._mean_mixture()[:, None]).sum(0)
 
     def stages(self) -> list[nn.Module]:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...errors import InputError
 from ...graph_sets import Graphs, collect, is_collection
-from ...graphs import gcn_operator, to_adjacency
+from ...graphs import to_adjacency
 from ...inputs import Inputs
 from ...structure.block_model import generate_graphs
 from ...structure.local import min_max_scaled, structural_features
@@ -71,7 +71,7 @@ class StructuralPretraining(Method[StructuralSettings]):
 
     def prepare(self, inputs: Inputs) -> Inputs:
         x = min_max_scaled(inputs.features.to_dense(), inputs.members, self.settings_.log_features)
-        return replace(inputs, adjacency=gcn_operator(inputs.graph, self.settings_.self_weight), features=x)
+        return replace(inputs, adjacency=self.operator(inputs), features=x)
 
     @property
     def layer_mixtures_(self) -> dict[str, list[float]]:
