@@ -11,9 +11,10 @@ import time
 from typing import Any
 
 from dglgcl import SUBLIME
-from dglgcl.cli.commands import parse_settings
+from dglgcl.cli import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
+from dglgcl.data.source import Source
 from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, probe_score
 from dglgcl.evaluation.graph_suite import graph_scores, with_training_labels
 from dglgcl.evaluation.suite import Comparison, link_subjects, selection_score
@@ -81,7 +82,7 @@ def main() -> None:
     table, seconds = ScoreTable(args.test), []
     for seed in range(args.seeds):
         split = seed if args.split is None else args.split
-        dataset = load(args.data, args.root, 0 if args.random_splits or args.links else split)
+        dataset = load(Source(args.data, args.root, split=0 if args.random_splits or args.links else split))
         if args.random_splits and dataset.labels is not None:
             dataset = dataclasses.replace(dataset, split=random_split(dataset.labels, split))
         dataset = with_random_edges(dataset, args.random_edges, seed)

@@ -4,6 +4,7 @@ import time
 
 from scipy.stats import spearmanr
 
+from dglgcl.data.source import Source
 from dglgcl.structure import CENTRALITIES, centralities
 
 from .common import load, new_parser, report
@@ -11,7 +12,7 @@ from .common import load, new_parser, report
 
 def main() -> None:
     args = new_parser(__doc__).parse_args()
-    dataset, tables, seconds = load(args.data, args.root), [], []
+    dataset, tables, seconds = load(Source(args.data, args.root)), [], []
     for exact in (True, False):
         started = time.perf_counter()
         tables.append(centralities(dataset.one_graph, exact=exact).T)

@@ -6,6 +6,9 @@ import json
 import os
 import platform
 import statistics
+import subprocess
+import sys
+import time
 from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
@@ -17,27 +20,41 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-import dglgcl
 from dglgcl.data import Dataset
+from dglgcl.data.source import Source
 from dglgcl.evaluation import Score
+from dglgcl.runs import Run
 
 
-def new_parser(description: str | None) -> argparse.ArgumentParser:
+def new_parser(description: str | None, several: list[str] | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", help="a data set's name or path; random:N is a random graph of N nodes, without labels")
+    about = "a data set's name or path; random:N is a random graph of N nodes, without labels"
+    count: dict[str, Any] = {"nargs": "*", "default": several} if several else {}
+    parser.add_argument("data", help=about, **count)
     parser.add_argument("--root", type=Path, default=Path("data"), help="where named data sets are")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the method")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     return parser
 
 
-def load(data: str, root: Path, split: int = 0) -> Dataset:
-    if not data.startswith("random:"):
-        return dglgcl.load_dataset(data, root, split=split)
+def load(source: Source) -> Dataset:
+    if not (data := source.data or "").startswith("random:"):
+        return source.load()
     size, generator = int(data.removeprefix("random:")), torch.Generator().manual_seed(0)
     sources, targets = torch.randint(size, (2, 7 * size), generator=generator)
     graph = dgl.to_bidirected(dgl.remove_self_loop(dgl.graph((sources, targets), num_nodes=size)))
     return Dataset(data, graph, torch.randn(size, 128, generator=generator))
+
+
+def train_by_command(method: str, source: Source, out: Path, options: list[str]) -> tuple[dict[str, Any], float]:
+    """The run's metrics, and the command's seconds. The data is parsed beforehand."""
+    load(source)
+    paths = {"root": source.root, "features": source.features, "labels": source.labels, "out": out}
+    options = options + [f"--{name}={path}" for name, path in paths.items() if path]
+    options += [f"--read={name}={value}" for name, value in source.read.items()]
+    command, started = [sys.executable, "-m", "dglgcl", "train", method, str(source.data)], time.perf_counter()
+    subprocess.run([*command, "--overwrite", *options], check=True, stdout=subprocess.DEVNULL)
+    return Run(out).metrics(), time.perf_counter() - started
 
 
 def with_random_edges(dataset: Dataset, share: float, seed: int) -> Dataset:
@@ -75,11 +92,15 @@ def report(title: str, rows: list[dict[str, Any]], path: Path | None) -> None:
     for row in rows:
         table.add_row(
             *(
-                f"{value:,.{2 + (abs(value) < 1)}f}" if isinstance(value, float) else str(value)
+                f"{value:,.{2 + (abs(value) < 1)}f}"
+                if isinstance(value, float)
+                else ""
+                if value is None
+                else str(value)
                 for value in row.values()
             )
         )
-    Console(markup=False, width=160).print(table)
+    Console(markup=False, width=200).print(table)
     if path:
         machine = {"processor": platform.machine(), "cores": os.cpu_count(), "threads": torch.get_num_threads()}
         versions = {name: version(name) for name in ("torch", "dgl", "numba")}

@@ -23,8 +23,9 @@ from dglgcl.graphs import gcn_operator, to_adjacency
 from dglgcl.knn import nearest_neighbors
 from dglgcl.knn.engines import recording_searches
 from dglgcl.methods.sublime.objective import SublimeObjective
+from dglgcl.objective import Batch, Schedule
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch, Schedule, take_step
+from dglgcl.training import take_step
 from dglgcl_kernels import contrastive_loss, sddmm, spmm
 
 from .common import report
@@ -115,7 +116,7 @@ def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]
     history = model.fit(graph, x).history_
     yield row(f"{name}: sampled epoch", 1000 * history.epoch_seconds[-1], note="; ".join(history.searches))
     schedule, draws = Schedule.of(model.settings_, len(x)), Draws(0, "epoch")
-    objective, order = model._objective(model.inputs(graph, x), schedule), draws.permutation(len(x)).to(x.device)
+    objective, order = model.new_objective(model.inputs(graph, x), schedule), draws.permutation(len(x)).to(x.device)
     assert isinstance(objective, SublimeObjective)
     with torch.no_grad():
         objective.before_epoch(0, order, draws)
@@ -123,7 +124,7 @@ def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]
     peer = PygSublime(objective)
     samples = [peer.samples(seeds, Draws(0, "step", step)) for step, seeds in enumerate(batches)]
     theirs = milliseconds(lambda: [peer.step(*pair) for pair in samples], x.device, 1) / len(batches)
-    steps = [Batch(seeds, full_graph=False, step=step) for step, seeds in enumerate(batches)]
+    steps = [Batch(seeds, full_graph=False, step=step, number=step) for step, seeds in enumerate(batches)]
     ours = milliseconds(lambda: [take_step(objective, optimizers, step, 0) for step in steps], x.device, 1) / len(steps)
     yield row(f"{name}: sampled step", ours, "PyTorch Geometric", theirs, "only ours includes the sampling")
 

@@ -12,7 +12,8 @@ from unittest.mock import patch
 from torch import Tensor
 
 import dglgcl
-from dglgcl.cli.commands import parse_settings
+from dglgcl.cli import parse_settings
+from dglgcl.data.source import Source
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.evaluation.learned_graph import learned_graph_score
 from dglgcl.knn.space import Space
@@ -42,7 +43,7 @@ def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
     args = parser.parse_args()
-    dataset = load(args.data, args.root)
+    dataset = load(Source(args.data, args.root))
     rows: list[dict[str, Any]] = []
     task = Task(dataset)
 

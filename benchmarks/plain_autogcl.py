@@ -20,7 +20,7 @@ from dglgcl.methods.autogcl.objective import AutoGclObjective
 from .peers import Peer
 
 
-def _gin(widths: list[int], hidden: int) -> nn.ModuleList:
+def gin_layers(widths: list[int], hidden: int) -> nn.ModuleList:
     return nn.ModuleList(
         nn.Sequential(nn.Linear(a, hidden), nn.ReLU(True), nn.Linear(hidden, b), nn.ReLU(True), nn.BatchNorm1d(b))
         for a, b in pairwise(widths)
@@ -36,14 +36,14 @@ class PlainAutoGcl(Peer):
         pattern = loops.select(loops.rows != loops.indices)[0]
         whole = batched(to_dgl(pattern), pattern, prepared.members.indptr)
         whole.ndata["x"] = prepared.features.to_dense()
-        self.graphs = [self.convert(graph) for graph in dgl.unbatch(whole)]
-        self.encoder = _gin([width, *[s.hidden_dim] * s.num_layers], s.hidden_dim)
-        self.generators = nn.ModuleList(_gin([width, s.generator_dim, 3], s.generator_dim) for _ in range(2))
+        self.graphs = [self.as_item(graph) for graph in dgl.unbatch(whole)]
+        self.encoder = gin_layers([width, *[s.hidden_dim] * s.num_layers], s.hidden_dim)
+        self.generators = nn.ModuleList(gin_layers([width, s.generator_dim, 3], s.generator_dim) for _ in range(2))
         first, second = nn.Linear(s.hidden_dim * s.num_layers, s.proj_dim), nn.Linear(s.proj_dim, s.proj_dim)
         self.head = nn.Sequential(first, nn.ReLU(True), second)
         self.optimizer = torch.optim.Adam(self.parameters(), s.lr, fused=True)
 
-    def convert(self, graph: dgl.DGLGraph) -> Any:
+    def as_item(self, graph: dgl.DGLGraph) -> Any:
         return graph
 
     def collate(self, graphs: list[Any]) -> tuple[Any, Tensor, tuple[Tensor, Tensor]]:
@@ -65,7 +65,7 @@ class PlainAutoGcl(Peer):
     def choose(self, logits: Tensor) -> Tensor:
         return F.gumbel_softmax(logits, hard=True)
 
-    def embed(self, view: int, batch: Any, x: Tensor, edges: tuple[Tensor, Tensor]) -> Tensor:
+    def embed_view(self, view: int, batch: Any, x: Tensor, edges: tuple[Tensor, Tensor]) -> Tensor:
         if view == 2:
             return torch.cat([self.pool(batch, h) for h in self.states(self.encoder, batch, x)], 1)
         keep, _, mask = self.choose(self.states(self.generators[view], batch, x)[-1]).T[:, :, None]
@@ -77,7 +77,7 @@ class PlainAutoGcl(Peer):
     def sampled_loss(self, seeds: Tensor, views: list[int] | None = None) -> Tensor:
         batch = self.collate([self.graphs[number] for number in seeds.tolist()])
         z = F.normalize(
-            torch.cat([self.head(self.embed(view, *batch)) for view in views or random.sample(range(3), 2)])
+            torch.cat([self.head(self.embed_view(view, *batch)) for view in views or random.sample(range(3), 2)])
         )
         logits = (z @ z.T / self.s.temperature).fill_diagonal_(-torch.inf)
         return F.cross_entropy(logits, torch.arange(len(z)).roll(len(seeds)))
@@ -90,7 +90,7 @@ class PygAutoGcl(PlainAutoGcl):
         super().__init__(ours)
         self.conv = SimpleConv(aggr="sum")
 
-    def convert(self, graph: dgl.DGLGraph) -> Any:
+    def as_item(self, graph: dgl.DGLGraph) -> Any:
         from torch_geometric.data import Data
 
         return Data(graph.ndata["x"], torch.stack(graph.edges()))

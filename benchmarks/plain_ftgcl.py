@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from dglgcl.methods.ftgcl.objective import FtgclObjective
 from dglgcl_kernels import SparseMatrix
 
-from .peers import Peer, weighted_graph
+from .peers import Peer
 
 
 class PlainFtgcl(Peer):
@@ -28,15 +28,15 @@ class PlainFtgcl(Peer):
         self.activation = nn.PReLU(s.out_dim) if s.activation == "prelu" else nn.ELU(inplace=True)
         first, second = nn.Linear(s.out_dim, s.proj_dim), nn.Linear(s.proj_dim, s.out_dim)
         self.head = nn.Sequential(first, nn.ELU(inplace=True), second)
-        self.graph, self.k_range = self.convert(ours.operator), ours.k_range
+        self.graph, self.k_range = self.convert(ours.operator), s.k_range
         self.view = functools.cache(lambda view, k: self.convert(ours.view(view, k)))
         self.optimizer = torch.optim.Adam(self.parameters(), s.lr, fused=True)
 
     def layer(self, inputs: int, outputs: int) -> nn.Module:
         return dgl.nn.GATConv(inputs, outputs, num_heads=1, allow_zero_in_degree=True)
 
-    def convert(self, operator: SparseMatrix) -> Any:
-        return weighted_graph(operator)
+    def embed(self, graph: Any, x: Tensor) -> Tensor:
+        return self.encode([graph] * len(self.layers), x)
 
     def encode(self, blocks: list[Any], h: Tensor) -> Tensor:
         for layer, block in zip(self.layers, blocks, strict=True):
@@ -55,7 +55,7 @@ class PlainFtgcl(Peer):
         return loss / 2 if self.s.positive_in_denominator else loss
 
     def full_graph_loss(self, order: Tensor) -> Tensor:
-        return self._contrast([self.encode([graph] * len(self.layers), self.features) for graph in self._graphs()])
+        return self._contrast([self.embed(graph, self.features) for graph in self._graphs()])
 
     def sampled_loss(self, seeds: Tensor) -> Tensor:
         sampler = dgl.dataloading.NeighborSampler(list(self.s.fanouts[::-1]))

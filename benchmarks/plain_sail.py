@@ -16,7 +16,7 @@ from dglgcl.graphs import mean_operator
 from dglgcl.methods.sail.objective import SailObjective
 from dglgcl_kernels import SparseMatrix
 
-from .peers import Peer, weighted_graph
+from .peers import Peer
 
 
 class PlainSail(Peer):
@@ -31,8 +31,9 @@ class PlainSail(Peer):
         self.teacher = None if s.batch_size else F.leaky_relu(self.smooth(self.features @ self.teacher_weight), 0.25)
         self.optimizer = torch.optim.Adam(self.parameters(), s.lr, fused=True)
 
-    def convert(self, matrix: SparseMatrix) -> Any:
-        return weighted_graph(matrix)
+    def embed(self, graph: Any, x: Tensor) -> Tensor:
+        narrow = x.shape[1] <= self.s.out_dim
+        return self.activation(self.smooth(x) @ self.weight if narrow else self.smooth(x @ self.weight))
 
     def aggregate(self, graph: Any, x: Tensor) -> Tensor:
         return dgl.ops.u_mul_e_sum(graph, x, graph.edata["w"])

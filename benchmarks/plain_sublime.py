@@ -1,10 +1,11 @@
 """SUBLIME refinement as one would write it with dgl.ops, dgl.nn and NeighborSampler: the baseline for speed.
 
-It is the algorithm that dglgcl runs with learner="mlp", neighbors="batch" and tau=1, at the same sizes:
+It is the algorithm that dglgcl runs with neighbors="batch" and tau=1, at the same sizes:
 a batch-local top-k for each epoch, the given edges kept, and only the pairs in use scored with gradient.
 """
 
 from itertools import pairwise
+from typing import Any
 
 import dgl
 import dgl.nn
@@ -12,21 +13,34 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dglgcl.methods.sublime.settings import Resolved
+from dglgcl.methods.sublime.objective import SublimeObjective
 
-from .peers import Peer
+from .peers import Peer, rescaling, weighted_graph
+
+
+class _Attentive(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x * self.first).relu_() * self.second
+
+
+def _mlp(width: int) -> nn.Module:
+    first, second = nn.Linear(width, width), nn.Linear(width, width)
+    for layer in (first, second):
+        nn.init.eye_(layer.weight)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(first, nn.ReLU(inplace=True), second)
 
 
 class PlainSublime(Peer):
-    def __init__(self, graph: dgl.DGLGraph, features: Tensor, settings: Resolved) -> None:
-        super().__init__(features, settings.batch_size)
-        self.s, width = settings, features.shape[1]
-        s = settings
-        first, second = nn.Linear(width, width), nn.Linear(width, width)
-        for layer in (first, second):
-            nn.init.eye_(layer.weight)
-            nn.init.zeros_(layer.bias)
-        self.learner = nn.Sequential(first, nn.ReLU(inplace=True), second)
+    def __init__(self, ours: SublimeObjective) -> None:
+        self.s = s = ours.settings
+        super().__init__(ours.features.to_dense(), s.batch_size)
+        width = self.features.shape[1]
+        self.learner = _mlp(width) if s.learner == "mlp" else _Attentive(width)
         # GraphConv aggregates on the narrower side. It adds its bias after aggregating, which is a little less work.
         widths = pairwise([width, s.hidden_dim, s.out_dim])
         self.layers = nn.ModuleList(dgl.nn.GraphConv(a, b, norm="none", allow_zero_in_degree=True) for a, b in widths)
@@ -35,8 +49,7 @@ class PlainSublime(Peer):
         for layer in (first, second):
             nn.init.xavier_uniform_(layer.weight)
             nn.init.zeros_(layer.bias)
-        self.anchor = dgl.graph(tuple(ends.long() for ends in graph.edges()), num_nodes=graph.num_nodes())
-        self.anchor.edata["w"] = _normalize(self.anchor, torch.ones(graph.num_edges()))
+        self.anchor = weighted_graph(ours.anchor.graph)
         self.optimizer = torch.optim.Adam(self.parameters(), s.lr, fused=True)
 
     def vectors(self, x: Tensor) -> Tensor:
@@ -69,6 +82,11 @@ class PlainSublime(Peer):
         h = F.dropout(h.relu_(), self.s.dropout)
         return self.head(self.layers[1](blocks[1], h, edge_weight=F.dropout(weights[1], self.s.edge_drop)))
 
+    def embed(self, graph: dgl.DGLGraph, x: Tensor) -> Tensor:
+        return self.layers[1](
+            graph, self.layers[0](graph, x, edge_weight=graph.edata["w"]).relu_(), edge_weight=graph.edata["w"]
+        )
+
     def full_graph_loss(self, order: Tensor) -> Tensor:
         vectors = self.vectors(self.features)
         table = self.pair_table(vectors, order)
@@ -81,7 +99,7 @@ class PlainSublime(Peer):
         table = self.table
         sampler = dgl.dataloading.NeighborSampler(list(self.s.fanouts[::-1]))
         nodes, _, blocks = sampler.sample(self.anchor, seeds)
-        weights = [block.edata["w"] * _rescaling(self.anchor, block) for block in blocks]
+        weights = [block.edata["w"] * rescaling(self.anchor, block) for block in blocks]
         a = self.project(blocks, weights, self.features[nodes], self.s.anchor_mask)
         nodes, _, blocks = sampler.sample(table, seeds)
         x, weights = self.features[nodes], []
@@ -92,7 +110,7 @@ class PlainSublime(Peer):
             change = dgl.ops.copy_e_sum(block, fresh - block.edata["cached"])
             scales = (block.srcdata["degree"] + F.pad(change, (0, sources - targets))).rsqrt()
             normalized = dgl.ops.e_mul_v(block, dgl.ops.e_mul_u(block, fresh, scales), scales[:targets])
-            weights.append(normalized * _rescaling(table, block))
+            weights.append(normalized * rescaling(table, block))
         return plain_contrast(a, self.project(blocks, weights, x, self.s.learner_mask), self.s)
 
     def before_epoch(self, order: Tensor) -> None:
@@ -103,7 +121,7 @@ class PlainSublime(Peer):
             self.table.ndata["degree"] = dgl.ops.copy_e_sum(self.table, self.table.edata["cached"])
 
 
-def plain_contrast(a: Tensor, b: Tensor, s: Resolved) -> Tensor:
+def plain_contrast(a: Tensor, b: Tensor, s: Any) -> Tensor:
     a, b, losses = F.normalize(a, dim=1) / s.temperature, F.normalize(b, dim=1), []
     blocks = -(-len(a) // (s.contrast_batch_size or len(a)))
     for left, right in zip(a.tensor_split(blocks), b.tensor_split(blocks), strict=True):
@@ -121,8 +139,3 @@ def _pair_weights(graph: dgl.DGLGraph, sources: Tensor, targets: Tensor) -> Tens
 def _normalize(graph: dgl.DGLGraph, weights: Tensor) -> Tensor:
     scales = (dgl.ops.copy_e_sum(graph, weights) + 1e-10).rsqrt()
     return weights * dgl.ops.u_mul_v(graph, scales, scales)
-
-
-def _rescaling(graph: dgl.DGLGraph, block: dgl.DGLGraph) -> Tensor:
-    """For each edge of a block, its target's degree over the number of edges drawn."""
-    return dgl.ops.copy_v(block, graph.in_degrees(block.dstdata[dgl.NID]) / block.in_degrees().clamp(min=1))

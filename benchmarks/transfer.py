@@ -10,9 +10,10 @@ import time
 from typing import Any
 
 from dglgcl import StructuralPretraining, finetune
-from dglgcl.cli.commands import parse_settings
+from dglgcl.cli import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
+from dglgcl.data.source import Source
 from dglgcl.evaluation import Score, Task, probe_score
 from dglgcl.evaluation.baselines import raw_feature_embeddings
 from dglgcl.evaluation.ranking import held_out_graphs, ranking_correlations
@@ -42,7 +43,11 @@ def main() -> None:
     parser.add_argument("--no-scratch", action="store_true", help="leave the baseline out, as for an ablation")
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
     args = parser.parse_args()
-    corpus, table, seconds = None if args.data == "generated" else load(args.data, args.root), ScoreTable(args.test), []
+    corpus, table, seconds = (
+        None if args.data == "generated" else load(Source(args.data, args.root)),
+        ScoreTable(args.test),
+        [],
+    )
     for seed in range(args.seeds):
         model, started = (
             METHODS[args.method](preset=args.preset, **parse_settings(args.set, seed=seed)),
@@ -60,7 +65,7 @@ def main() -> None:
                 table.add({f"Spearman (%), {name}, {subject}": _fixed(100 * rho) for name, rho in row.items()})
         for target in args.targets:
             name, _, task = target.partition(":")
-            dataset, settings = load(name, args.root), parse_settings(args.tune, seed=seed, split=seed)
+            dataset, settings = load(Source(name, args.root)), parse_settings(args.tune, seed=seed, split=seed)
             if dataset.ogb_name is None and dataset.labels is not None:
                 dataset = dataclasses.replace(dataset, split=random_split(dataset.labels, seed))
             scores = {"pre-trained": finetune(model, dataset, task or None, **settings).score_}

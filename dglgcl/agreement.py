@@ -1,5 +1,7 @@
 """How much the features say about the edges. Some defaults follow it."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -15,13 +17,13 @@ def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
     return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
 
 
-def _cosines(features: Matrix, sources: Tensor, targets: Tensor) -> Tensor:
+def _cosines(features: Matrix, scale: Callable[[Matrix], Matrix], sources: Tensor, targets: Tensor) -> Tensor:
     nodes, local = torch.stack([sources, targets]).unique(return_inverse=True)
     pairs = Pattern.from_pairs(local[0], local[1], (len(nodes), len(nodes)))[0]
-    return sddmm(pairs, unit_rows(take_rows(features, nodes)))
+    return sddmm(pairs, unit_rows(scale(take_rows(features, nodes))))
 
 
-def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
+def feature_agreement(graph: SparseMatrix, features: Matrix, scale: Callable[[Matrix], Matrix] = lambda x: x) -> float:
     """2 AUC - 1 of the cosine as a test for edges: zero where features say nothing about the structure."""
     draws = Draws(0, "agreement")
     sources, targets = sample_edges(graph, draws)
@@ -29,10 +31,7 @@ def feature_agreement(graph: SparseMatrix, features: Matrix) -> float:
     distinct = sources != targets[shuffle]
     if not distinct.any():
         return 0.0
-    on_edges, by_chance = (
-        _cosines(features, sources, targets),
-        _cosines(features, sources[distinct], targets[shuffle][distinct]),
-    )
-    by_chance = by_chance.sort().values
+    on_edges = _cosines(features, scale, sources, targets)
+    by_chance = _cosines(features, scale, sources[distinct], targets[shuffle][distinct]).sort().values
     below = torch.searchsorted(by_chance, on_edges - 1e-6) + torch.searchsorted(by_chance, on_edges + 1e-6)
     return float(below.double().mean()) / len(by_chance) - 1

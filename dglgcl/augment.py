@@ -8,13 +8,17 @@ from dglgcl_kernels import Matrix, SparseMatrix, keep_mask, take_columns, take_r
 from .randomness import Draws
 
 
+def kept_columns(width: int, rate: float, draws: Draws) -> Tensor:
+    return draws.subset(width, width - int(rate * width)).sort().values
+
+
 def mask_features(features: Matrix, nodes: Tensor | None, rate: float, draws: Draws) -> tuple[Matrix, Tensor | None]:
     """The rows of `nodes`, with floor(rate * f) random columns zeroed and no rescaling.
 
     Dense features come back without those columns, together with the ids of the columns that remain.
     """
     width = features.shape[1]
-    kept = draws.subset(width, width - int(rate * width)).sort().values.to(features.device, non_blocking=True)
+    kept = kept_columns(width, rate, draws).to(features.device, non_blocking=True)
     if len(kept) == width:
         return take_rows(features, nodes), None
     if not isinstance(features, SparseMatrix):

@@ -117,8 +117,17 @@ def start_reading(source: Matrix, read: Callable[[], _T]) -> Callable[[], _T]:
 
 
 @contextmanager
-def explaining_memory(advice: Callable[[], str]) -> Iterator[None]:
+def computing(advice: Callable[[], str]) -> Iterator[None]:
+    """Work in float32, whatever torch's default is, and explain running out of memory."""
+    default = torch.get_default_dtype()
     try:
+        torch.set_default_dtype(torch.float32)
         yield
     except torch.cuda.OutOfMemoryError as error:
         raise InputError(f"the GPU ran out of memory; {advice()}") from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):
+            raise
+        raise InputError(f"the machine ran out of memory; {advice()}") from error
+    finally:
+        torch.set_default_dtype(default)

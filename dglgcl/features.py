@@ -1,6 +1,7 @@
 """Checking users' features, and choosing their dense or sparse form."""
 
 import hashlib
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from dglgcl_kernels import MAX_ENTRIES, Matrix, Pattern, SparseMatrix
 
 from .errors import InputError
+from .limits import require_memory
 
 _SPARSE_BELOW = 0.1
 _SPARSE_FROM_WIDTH = 64
@@ -58,7 +60,9 @@ def _as_given(features: Any) -> Matrix:
     if sp.issparse(features):
         return from_scipy(features)
     try:
-        return torch.from_numpy(np.require(features, np.float32, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"]))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # Nothing writes to it.
+            return torch.from_numpy(np.require(features, np.float32, ["C_CONTIGUOUS", "ENSUREARRAY"]))
     except (TypeError, ValueError) as error:
         raise InputError(f"features must be numbers: {error}") from error
 
@@ -84,6 +88,7 @@ def check_features(features: Any) -> Matrix:
     size, width = matrix.shape
     sparse = width >= _SPARSE_FROM_WIDTH and torch.count_nonzero(stored_values(matrix)) < _SPARSE_BELOW * size * width
     if isinstance(matrix, SparseMatrix):
+        require_memory(0 if sparse else 4 * size * width, f"{size:,} x {width} features", "check their shape")
         return matrix if sparse else matrix.to_dense()
     if not sparse:
         return matrix

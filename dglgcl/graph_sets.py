@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import dgl
 import numpy as np
 import torch
 from torch import Tensor
 
 from dglgcl_kernels import Pattern, SparseMatrix, offsets
 
+from ._dgl import dgl
 from .devices import CPU
 from .errors import InputError
 from .features import check_features

@@ -1,22 +1,36 @@
 """Between DGL graphs, which users see, and the sparse matrices that the kernels take."""
 
-import dgl
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from dglgcl_kernels import MAX_ENTRIES, Pattern, SparseMatrix, inverse_sqrt
 
+from ._dgl import dgl
 from .devices import CPU, fits, place
 from .errors import InputError
+from .limits import gib, require_memory
 
 MAX_NODES = MAX_ENTRIES - 1
 _SORTING_BYTES = 64  # About half of an edge's peak in `undirected`, which has the device to itself.
+_BYTES_FOR_A_NODE = 64  # Its offsets, features and smallest embedding.
+_clean = WeakIdKeyDictionary()
+
+
+def check_size(num_nodes: int, num_edges: int) -> None:
+    advice = "ids in an array must number the nodes from 0 without large gaps; an edge list in text may have any ids"
+    if num_nodes > MAX_NODES or 2 * num_edges > MAX_ENTRIES:
+        needed = gib(_BYTES_FOR_A_NODE * num_nodes + 16 * num_edges)
+        raise InputError(
+            f"{num_nodes:,} nodes and {num_edges:,} edges would need at least {needed} of memory, "
+            f"and are past the limit of 2^31 nodes, 2^30 edges; {advice}"
+        )
+    require_memory(_BYTES_FOR_A_NODE * num_nodes, f"{num_nodes:,} nodes", advice)
 
 
 def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor | None = None) -> SparseMatrix:
     """Both directions of each edge, once, without loops. Of repeated weights the largest is kept."""
-    if num_nodes > MAX_NODES or 2 * len(sources) > MAX_ENTRIES:
-        raise InputError(f"{num_nodes:,} nodes and {len(sources):,} edges are past the limit of 2^31 nodes, 2^30 edges")
+    check_size(num_nodes, len(sources))
     for ids in (sources, targets):
         if len(ids) and not 0 <= ids.min() <= ids.max() < num_nodes:
             raise InputError(f"edges name nodes from {int(ids.min())} to {int(ids.max())}, but there are {num_nodes}")
@@ -45,7 +59,7 @@ def with_symmetry(matrix: SparseMatrix) -> SparseMatrix:
     return SparseMatrix(matrix.pattern.as_symmetric(), matrix.values)
 
 
-def _edge_weights(graph: dgl.DGLGraph) -> Tensor | None:
+def edge_weights(graph: dgl.DGLGraph) -> Tensor | None:
     name = next((name for name in ("w", "weight") if name in graph.edata), None)
     if name is None or graph.num_edges() == 0:
         return None
@@ -74,12 +88,34 @@ def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU, weighted: bool
     check_graph(graph)
     if not graph.num_nodes():
         raise InputError("the graph has no nodes")
-    site, weights = (
-        device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU,
-        _edge_weights(graph) if weighted else None,
-    )
+    weights = edge_weights(graph) if weighted else None
+    index, pattern = _clean.get(graph, (None, None))
+    if weights is None and index is graph._graph:  # DGL replaces the index when nodes or edges change.
+        return place(SparseMatrix.ones(pattern.as_symmetric()), device)
+    site = device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU
     sources, targets = (ends.to(site) for ends in edges_of(graph))
     return place(undirected(sources, targets, graph.num_nodes(), None if weights is None else weights.to(site)), device)
+
+
+def sharing_graph(clean: Pattern) -> dgl.DGLGraph:
+    """A graph on the arrays of what `undirected` gave. `to_adjacency` gives them back, so mapped ones stay mapped."""
+    graph = dgl.graph(("csc", (*clean.arrays, clean.indices[:0])), num_nodes=clean.num_rows)
+    _clean[graph] = graph._graph, clean
+    return graph
+
+
+def to_block(matrix: SparseMatrix) -> dgl.DGLGraph:
+    """With the values in edata["w"], gradient and all."""
+    pattern = matrix.pattern
+    block = dgl.create_block((pattern.indices.long(), pattern.rows.long()), pattern.num_columns, pattern.num_rows)
+    block.edata["w"] = matrix.values
+    return block
+
+
+def from_block(block: dgl.DGLGraph) -> tuple[Pattern, Tensor]:
+    """The edges of a block or graph as they are, and the id of each entry's edge."""
+    sources, targets = block.edges(order="eid")
+    return Pattern.from_pairs(targets, sources, (block.num_dst_nodes(), block.num_src_nodes()))
 
 
 def to_dgl(pattern: Pattern, weights: Tensor | None = None) -> dgl.DGLGraph:
@@ -94,11 +130,13 @@ def to_dgl(pattern: Pattern, weights: Tensor | None = None) -> dgl.DGLGraph:
 def normalized(matrix: SparseMatrix, degrees: Tensor | None = None) -> SparseMatrix:
     """D^-1/2 A D^-1/2, with gradients through D. `degrees` has one value for each column."""
     scales = inverse_sqrt(matrix.row_sums() if degrees is None else degrees)
-    return matrix * (scales.index_select(0, matrix.pattern.rows) * scales.index_select(0, matrix.pattern.indices))
+    return matrix.mapped(lambda i, j, values: values * (scales.index_select(0, i) * scales.index_select(0, j)))
 
 
 def mean_one(matrix: SparseMatrix) -> SparseMatrix:
     """Weights in any unit become comparable with a self-loop of weight one."""
+    if not len(matrix.values) or torch.stack(torch.aminmax(matrix.values)).eq(1).all():
+        return matrix
     return matrix.with_values((matrix.values / matrix.values.mean(dtype=torch.float64)).float())
 
 
@@ -112,16 +150,15 @@ def gcn_operator(adjacency: SparseMatrix, self_weight: float = 0.0) -> SparseMat
 
 def mean_operator(matrix: SparseMatrix) -> SparseMatrix:
     """D^-1 A. A row of zeros stays zero."""
-    return matrix * (1 / matrix.row_sums().clamp(min=1e-30)).index_select(0, matrix.pattern.rows)
+    scales = 1 / matrix.row_sums().clamp(min=1e-30)
+    return matrix.mapped(lambda rows, _, values: values * scales.index_select(0, rows))
 
 
 def with_self_weight(operator: SparseMatrix, share: float) -> SparseMatrix:
     """(1 - share) P + share I, for a P that has every loop. A node of high degree then keeps its own features."""
     if not share:
         return operator
-    return operator.with_values(
-        (1 - share) * operator.values + share * (operator.pattern.rows == operator.pattern.indices)
-    )
+    return operator.mapped(lambda rows, columns, values: (1 - share) * values + share * (rows == columns))
 
 
 def symmetric_shares(ids: Tensor) -> SparseMatrix:

@@ -1,17 +1,18 @@
 """A user's graph and features, checked and in the form that the kernels take."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-import dgl
 import torch
 from torch import Tensor
 
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, take_rows
 
+from ._dgl import dgl
 from .devices import CPU, place
 from .errors import InputError
-from .features import check_features
+from .features import check_features, fingerprint
 from .graphs import to_adjacency
 from .structure.local import structural_features
 
@@ -52,6 +53,15 @@ class Inputs:
         if self.adjacency is None:
             raise InputError("this method needs a graph; SUBLIME or knn_graph can make one from the features")
         return self.adjacency
+
+    @cached_property
+    def _digests(self) -> dict[bool, Tensor]:
+        return {}
+
+    def digest(self, with_graph: bool) -> Tensor:
+        if with_graph not in self._digests:
+            self._digests[with_graph] = fingerprint(self.features, self.adjacency if with_graph else None)
+        return self._digests[with_graph].clone()
 
     def __len__(self) -> int:
         """The rows of an embedding: nodes, or a collection's graphs."""

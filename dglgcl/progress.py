@@ -1,5 +1,7 @@
-"""Progress bars on standard error. They stay silent outside `showing_progress`."""
+"""Progress bars and notices on standard error. They stay silent outside `showing_progress`."""
 
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +11,16 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
 _T = TypeVar("_T")
+_LOG_SECONDS = 30
 _bars: ContextVar[Progress | None] = ContextVar("progress_bars", default=None)
+
+
+def _log_until(done: threading.Event, bars: Progress) -> None:
+    """A log file gets a line now and then instead of bars, also in a long call that cannot count its work."""
+    while not done.wait(_LOG_SECONDS):
+        if tasks := bars.tasks:
+            names = (f"{t.description} {t.percentage:.0f}%" if t.total else t.description for t in tasks)
+            bars.console.out(f"{' > '.join(names)}, after {tasks[0].elapsed or 0:.0f} s", highlight=False)
 
 
 @contextmanager
@@ -18,43 +29,43 @@ def showing_progress(enabled: bool = True) -> Iterator[None]:
         yield
         return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    console = Console(stderr=True)
+    console, done = Console(stderr=True), threading.Event()
     bars = Progress(
         *columns,
         TimeElapsedColumn(),
         TimeRemainingColumn(),
         console=console,
         transient=True,
+        redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=2,
         disable=not console.is_terminal,
     )
+    if bars.disable:
+        threading.Thread(target=_log_until, args=(done, bars), daemon=True).start()
     token = _bars.set(bars)
     try:
         with bars:
             yield
     finally:
+        done.set()
         _bars.reset(token)
 
 
+def notice(text: str) -> None:
+    if bars := _bars.get():
+        bars.console.out(text, highlight=False)
+
+
 @contextmanager
-def task(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
-    """Yields a function that advances the bar. A log file gets a line every half minute instead."""
+def task(description: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
+    """Yields a function that advances the bar."""
     bars = _bars.get()
     if bars is None:
         yield lambda amount: None
         return
-    task_id = bars.add_task(description, total=total)
-    state, logged_at = bars.tasks[-1], 0.0
-
-    def advance(amount: float) -> None:
-        nonlocal logged_at
-        bars.advance(task_id, amount)
-        if bars.disable and (state.elapsed or 0) > logged_at + 30:
-            logged_at = state.elapsed or 0
-            bars.console.print(f"{description}: {state.percentage:.0f}% after {logged_at:.0f} s", markup=False)
-
+    task_id = bars.add_task(description, total=total, completed=int(done))
     try:
-        yield advance
+        yield lambda amount: bars.advance(task_id, amount)
     finally:
         bars.remove_task(task_id)
 

@@ -1,26 +1,36 @@
 """The folder that `dglgcl train` writes."""
 
+import contextlib
+import csv
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 import torch
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 from torch import Tensor
 
-from .data import Dataset
+from . import ranks
+from .checkpoints import Checkpoints
+from .data.naming import as_node_ids
 from .data.source import Source
 from .errors import InputError
 from .features import to_scipy
-from .files import atomically, drafting
+from .files import DRAFT_PREFIX, atomically, drafting, move_into_place, remove_drafts
+from .inputs import Inputs
 from .methods.base import Method
 from .methods.sublime import SUBLIME
+from .progress import task
 from .storage import FORMAT_VERSION, MODEL_FILE
 
 _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
-_NODES = "nodes.csv"
+_NODES, _CHECKPOINTS, _LOCK = "nodes.csv", "checkpoints", ".lock"
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -29,21 +39,57 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """It is unfinished for as long as it has a folder of checkpoints."""
 
-    def claim(self, overwrite: bool) -> None:
-        """Refuse, before any work is done, a folder that cannot or should not take the results."""
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.checkpoint_folder = folder, folder / _CHECKPOINTS
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / _SETTINGS).exists() and not self._is_unfinished
+
+    @property
+    def _is_unfinished(self) -> bool:
+        own = ("step-", DRAFT_PREFIX)
+        return self.checkpoint_folder.is_dir() and all(f.name.startswith(own) for f in self.checkpoint_folder.iterdir())
+
+    def _check_free(self, overwrite: bool, resume: bool) -> None:
+        taken = any(not file.name.startswith((DRAFT_PREFIX, _LOCK)) for file in self.folder.iterdir())
+        if taken and not overwrite and not (resume and (self.is_finished or self._is_unfinished)):
+            state = "holds an unfinished run; add --resume to go on," if self._is_unfinished else "is not empty;"
+            raise InputError(f"{self.folder} {state} choose another --out, or add --overwrite")
+
+    @contextlib.contextmanager
+    def claimed(self, overwrite: bool, resume: bool = False) -> Iterator[None]:
+        """Refuse, before any work is done, a folder that cannot or should not take the results, and lock it."""
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, and --out needs a folder")
-        if self.folder.exists() and any(self.folder.iterdir()) and not overwrite:
-            raise InputError(f"{self.folder} is not empty; choose another --out, or add --overwrite")
         nearest = next(path for path in [self.folder, *self.folder.absolute().parents] if path.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {self.folder}: {nearest} is not a writable folder")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / _LOCK).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"another run is writing to {self.folder}") from None
+        try:
+            self._check_free(overwrite, resume)
+            remove_drafts(self.folder)
+            yield
+        finally:
+            with lock:
+                (self.folder / _LOCK).unlink(missing_ok=True)
+            if nearest != self.folder and not any(self.folder.iterdir()):
+                self.folder.rmdir()
 
-    def save(self, model: Method[Any], source: Source, dataset: Dataset, metrics: dict[str, Any]) -> None:
+    def save(
+        self, model: Method[Any], inputs: Inputs, source: Source, ids: NDArray[Any] | None, metrics: dict[str, Any]
+    ) -> None:
         """An earlier run's files are replaced only when all the new ones are written. Other files stay."""
+        if not ranks.leads():
+            if source.data is not None:
+                model.encode_into(self.folder / _EMBEDDINGS, inputs)
+            return
         settings = {
             "format_version": FORMAT_VERSION,
             "method": model.name,
@@ -51,44 +97,62 @@ class Run:
             "source": source.to_json(),
             "settings": model.settings_.model_dump(),
         }
-        with drafting(self.folder) as draft:
-            model.save(draft / MODEL_FILE)
+        with task("Saving", None), drafting(self.folder) as draft:
             if source.data is not None:
-                size = len(model.embed(dataset.graph, dataset.features, out=draft / _EMBEDDINGS))
-                ids = range(size) if dataset.node_ids is None else dataset.node_ids.tolist()
-                (draft / _NODES).write_text("id\n" + "".join(f"{node}\n" for node in ids))
+                model.encode_into(draft / _EMBEDDINGS, inputs)
+                with (draft / _NODES).open("w", encoding="utf-8", newline="") as file:
+                    rows = zip(["id", *(range(len(inputs)) if ids is None else ids.tolist())])
+                    csv.writer(file, lineterminator="\n").writerows(rows)
+            model.save(draft / MODEL_FILE)
             if isinstance(model, SUBLIME):
                 sp.save_npz(draft / _GRAPH, to_scipy(model.network_.graph.matrix), compressed=False)
             write_json(draft / _SETTINGS, settings)
             write_json(draft / _METRICS, metrics)
-            for name in self._own_arrays():  # What the new run does not replace would pass for its own.
+            self.checkpoint_folder.mkdir(exist_ok=True)
+            for name in self._own_files():  # What the new run does not replace would pass for its own.
                 if not (draft / name).exists():
                     (self.folder / name).unlink(missing_ok=True)
-            for file in list(draft.iterdir()):
-                file.replace(self.folder / file.name)
+            for path in list(draft.iterdir()):
+                move_into_place(path, self.folder / path.name)
+        Checkpoints(self.checkpoint_folder).delete()
 
-    def _own_arrays(self) -> list[str]:
+    def _own_files(self) -> list[str]:
         try:
             earlier = self._read_json(_SETTINGS)
-            return [_GRAPH] * (earlier["method"] == SUBLIME.name) + [_EMBEDDINGS, _NODES] * bool(
-                earlier["source"]["data"]
-            )
+            has_graph, has_rows = earlier["method"] == SUBLIME.name, bool(earlier["source"]["data"])
         except (InputError, KeyError, TypeError):
             return []
+        return [self.report_file.name, *[_GRAPH] * has_graph, *[_EMBEDDINGS, _NODES] * has_rows]
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.html"
+
+    def _existing(self, name: str) -> Path:
+        if not (self.folder / name).exists():
+            state = "is unfinished; train it with --resume" if self._is_unfinished else f"is not a run with {name}"
+            raise InputError(f"{self.folder} {state}")
+        return self.folder / name
 
     def _read_json(self, name: str) -> dict[str, Any]:
+        path = self._existing(name)
         try:
-            return json.loads((self.folder / name).read_bytes())
-        except FileNotFoundError:
-            raise InputError(f"{self.folder} is not a run: it has no {name}") from None
-        except ValueError as error:
-            raise InputError(f"{self.folder / name} is damaged: {error}") from error
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
 
     def source(self) -> Source:
-        return Source.from_json(self._read_json(_SETTINGS)["source"])
+        try:
+            return Source.from_json(self._read_json(_SETTINGS)["source"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
+
+    def node_ids(self) -> NDArray[Any]:
+        with self._existing(_NODES).open(encoding="utf-8", newline="") as file:
+            return as_node_ids(pa.array([row[0] for row in csv.reader(file) if row][1:], pa.large_string()))
 
     def embeddings(self, shape: tuple[int, int]) -> Tensor:
-        path = self.folder / _EMBEDDINGS
+        path = self._existing(_EMBEDDINGS)
         try:
             rows = np.load(path, mmap_mode="c")
         except (ValueError, EOFError) as error:

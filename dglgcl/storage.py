@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 from torch import Tensor
 
 from .errors import InputError
@@ -24,7 +24,19 @@ def _model_file(path: str | PathLike[str]) -> Path:
 def write_model(path: str | PathLike[str], description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     header = {_HEADER_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
     with atomically(_model_file(path)) as draft:
-        draft.write_bytes(safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()}, header))
+        try:
+            safetensors.numpy.save_file(
+                {name: t.contiguous().numpy(force=True) for name, t in tensors.items()}, draft, header
+            )
+        except safetensors.SafetensorError as error:
+            raise OSError(f"cannot write {_model_file(path)}: {error}") from error
+
+
+def check_version(file: Path, version: object) -> None:
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{file} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade dglgcl"
+        )
 
 
 def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -38,8 +50,5 @@ def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Ten
             tensors = {name: contents.get_tensor(name) for name in names}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged or is not a dglgcl model ({error})") from error
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{file} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade dglgcl"
-        )
+    check_version(file, version)
     return description, tensors

@@ -1,76 +1,25 @@
-"""The one training loop. A method gives it an `Objective`."""
+"""The one training loop. It owns batches, seeds, progress, checkpoints and ranks."""
 
 import copy
+import dataclasses
 import math
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import count_blocks
-
+from . import ranks
+from .checkpoints import Checkpoints
 from .errors import InputError
-from .progress import task
+from .objective import Batch, Objective, Schedule
+from .progress import notice, task
 from .randomness import Draws
-from .settings import TrainingSettings
+from .signals import HeldSignals
 
-FULL_GRAPH_UP_TO = 50_000
-DEFAULT_BATCH_SIZE = 2048
-_STEPS_UNREAD = 200  # Reading a loss makes the host wait for the device.
-
-
-@dataclass(frozen=True)
-class Schedule:
-    num_nodes: int
-    epochs: int
-    batch_size: int | None
-    """None trains on the full graph."""
-
-    @staticmethod
-    def of(settings: TrainingSettings, num_nodes: int) -> "Schedule":
-        sampled = num_nodes > FULL_GRAPH_UP_TO and not settings.full_graph
-        batch_size = settings.batch_size or (DEFAULT_BATCH_SIZE if sampled else None)
-        enough = math.ceil(settings.steps / count_blocks(num_nodes, batch_size))
-        return Schedule(num_nodes, enough if settings.epochs is None else settings.epochs, batch_size)
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return count_blocks(self.num_nodes, self.batch_size)
-
-
-@dataclass(frozen=True)
-class Batch:
-    nodes: Tensor
-    """In random order."""
-    full_graph: bool
-    step: int = 0
-
-    @property
-    def seeds(self) -> Tensor | None:
-        """What a sampler grows from. With None it gives the whole graph, in the order of its ids."""
-        return None if self.full_graph else self.nodes
-
-
-class Objective(nn.Module, ABC):
-    """A method during training. All that changes from step to step belongs in its `state_dict`."""
-
-    @abstractmethod
-    def optimizers(self) -> list[torch.optim.Optimizer]: ...
-
-    @abstractmethod
-    def loss(self, batch: Batch, draws: Draws) -> Tensor: ...
-
-    def before_epoch(self, epoch: int, order: Tensor, draws: Draws) -> None:
-        """Preparation, without gradient. The epoch will visit the nodes in `order`."""
-
-    def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
-        """Updates outside the optimiser, without gradient."""
-
-    def after_epoch(self, epochs: int) -> None:
-        """Updates outside the optimiser, without gradient. So many epochs are done."""
+_STEPS_UNREAD = 200  # Reading a loss makes the host wait for a GPU.
 
 
 @dataclass
@@ -81,59 +30,31 @@ class History:
     device: str = "cpu"
     searches: list[str] = field(default_factory=list)
     """What did the global neighbour searches."""
-
-    def add_losses(self, losses: list[Tensor]) -> None:
-        for loss in torch.stack(losses).tolist():
-            self.losses.append(loss)
-            if not math.isfinite(loss):
-                raise InputError(f"the loss is {loss} at step {len(self.losses)}; lower lr or rescale the features")
+    resumed_from_step: int | None = None
+    ranks: int = 1
 
 
-def train(
-    objective: Objective, schedule: Schedule, seed: int, device: torch.device, after_epoch: Callable[[int], None]
-) -> History:
-    """`after_epoch` gets the number of epochs done."""
-    history, optimizers = History(device=str(device)), objective.optimizers()
-    with task("Training", schedule.epochs * schedule.steps_per_epoch) as advance:
-        for epoch in range(schedule.epochs):
-            started, draws, unread = time.perf_counter(), Draws(seed, "epoch", epoch), []
-            order = draws.permutation(schedule.num_nodes).to(device, non_blocking=True)
-            with torch.no_grad():
-                objective.before_epoch(epoch, order, draws)
-            for step, nodes in enumerate(order.tensor_split(schedule.steps_per_epoch), len(history.losses)):
-                unread.append(take_step(objective, optimizers, Batch(nodes, schedule.batch_size is None, step), seed))
-                if len(unread) == _STEPS_UNREAD or (step + 1) % schedule.steps_per_epoch == 0:
-                    history.add_losses(unread)
-                    unread = []
-                advance(1)
-            with torch.no_grad():
-                objective.after_epoch(epoch + 1)
-            history.epoch_seconds.append(time.perf_counter() - started)
-            after_epoch(epoch + 1)
-    return history
+@dataclass
+class Selection:
+    """Scores the network every so many epochs and at the last, and remembers its best state."""
 
+    network: nn.Module
+    score: Callable[[], float]
+    every: int
+    best: dict[str, Any] | None = None
 
-def train_selecting(
-    objective: Objective,
-    schedule: Schedule,
-    seed: int,
-    device: torch.device,
-    network: nn.Module,
-    score: Callable[[], float] | None,
-    every: int,
-) -> tuple[History, int | None]:
-    """`train`, with a score every so many epochs and at the last. Returns the best epoch, where `network` is left."""
-    best_score, best_epoch, best_state = -math.inf, None, None
+    def consider(self, epoch: int, last: bool) -> None:
+        if last or epoch % self.every == 0:
+            value = ranks.value_from(0, float(self.score()))
+            if value > (self.best["score"] if self.best else -math.inf):
+                self.best = {"score": value, "epoch": epoch, "state": copy.deepcopy(self.network.state_dict())}
 
-    def check(epoch: int) -> None:
-        nonlocal best_score, best_epoch, best_state
-        if score and (epoch % every == 0 or epoch == schedule.epochs) and (value := score()) > best_score:
-            best_score, best_epoch, best_state = value, epoch, copy.deepcopy(network.state_dict())
-
-    history = train(objective, schedule, seed, device, check)
-    if best_state is not None:
-        network.load_state_dict(best_state)
-    return history, best_epoch
+    def restore_best(self) -> int | None:
+        """Returns its epoch."""
+        if self.best is None:
+            return None
+        self.network.load_state_dict(self.best["state"])
+        return self.best["epoch"]
 
 
 def take_step(objective: Objective, optimizers: list[torch.optim.Optimizer], batch: Batch, seed: int) -> Tensor:
@@ -141,8 +62,120 @@ def take_step(objective: Objective, optimizers: list[torch.optim.Optimizer], bat
     with torch.no_grad():
         objective.before_step(batch.step, optimizers)
     with torch.enable_grad():
-        loss = objective.loss(batch, Draws(seed, "step", batch.step))
+        loss = objective.loss(batch, Draws(seed, "step", batch.number))
         loss.backward()
+    mean_loss = ranks.average_gradients(objective, loss.detach())
     for optimizer in optimizers:
         optimizer.step()
-    return loss.detach()
+    return mean_loss
+
+
+class Training:
+    """A state is saved between steps. An epoch's own updates go with its first and its last step."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        device: torch.device,
+        selection: Selection | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        self.objective, self.schedule, self.device = objective, schedule, device
+        self.selection, self.checkpoints, self.seed = selection, checkpoints, objective.settings.seed
+        self.optimizers, self.history = objective.optimizers(), History()
+        self._unread: list[Tensor] = []
+        self._seconds, self._signals = 0.0, HeldSignals()
+
+    @property
+    def step(self) -> int:
+        return len(self.history.losses) + len(self._unread)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "objective": self.objective.state_dict(),
+            "optimizers": [list(optimizer.state_dict()["state"].items()) for optimizer in self.optimizers],
+            "history": dataclasses.asdict(self.history),
+            "seconds": self._seconds,
+            "best": self.selection and self.selection.best,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.objective.load_state_dict(state["objective"])
+        for optimizer, moments in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(moments)})
+        self.history, self._seconds = History(**state["history"]), state["seconds"]
+        self.history.resumed_from_step = self.step
+        if self.selection:
+            self.selection.best = state["best"]
+        notice(f"Resuming from step {self.step:,} of {self.schedule.steps:,}")
+
+    def run(self) -> History:
+        self.history.device, self.history.ranks = str(self.device), self.schedule.ranks
+        try:
+            with task("Training", self.schedule.steps, self.step) as advance:
+                for epoch in range(self.step // self.schedule.steps_per_epoch, self.schedule.epochs):
+                    self._run_epoch(epoch, advance)
+        except BaseException:
+            self._signals.release()
+            raise
+        self._signals.release(self._signals.received)
+        self._check_finite()
+        return self.history
+
+    def _run_epoch(self, epoch: int, advance: Callable[[float], None]) -> None:
+        started, draws = time.perf_counter() - self._seconds, Draws(self.seed, "epoch", epoch)
+        order = draws.permutation(self.schedule.num_nodes).to(self.device, non_blocking=True)
+        batches = self.schedule.batches(epoch, order, ranks.own())
+        if self.step == batches[0].step:
+            with torch.no_grad():
+                self.objective.before_epoch(epoch, order, draws)
+        for batch in batches[self.step - batches[0].step :]:
+            if self.checkpoints:  # Until the first step there is nothing to save.
+                self._signals.hold()
+            self._unread.append(take_step(self.objective, self.optimizers, batch, self.seed))
+            if self._unread[0].is_cpu or len(self._unread) == _STEPS_UNREAD or batch is batches[-1]:
+                self._read_losses()
+            self._seconds = time.perf_counter() - started
+            if batch is batches[-1]:
+                self._end_epoch(epoch + 1, started)
+            advance(1)
+            self._save_if_due()
+
+    def _end_epoch(self, epochs: int, started: float) -> None:
+        with torch.no_grad():
+            self.objective.after_epoch(epochs)
+        self.history.epoch_seconds.append(time.perf_counter() - started)
+        self._seconds = 0.0
+        if self.selection:
+            self.selection.consider(epochs, epochs == self.schedule.epochs)
+
+    def _read_losses(self) -> None:
+        losses, self._unread = torch.stack(self._unread).tolist() if self._unread else [], []
+        for loss in losses:
+            self.history.losses.append(loss)
+            if not math.isfinite(loss):
+                self._diverged(f"the loss is {loss}")
+
+    def _check_finite(self) -> None:
+        """A finite loss can have a gradient that is not."""
+        self._read_losses()
+        if not all(parameter.isfinite().all() for parameter in self.objective.parameters()):
+            self._diverged("a weight is no longer finite")
+
+    def _diverged(self, cause: str) -> None:
+        kept = self.checkpoints and self.checkpoints.files()
+        last_good = f"; the last good checkpoint is {kept[0]}" if kept else ""
+        raise InputError(f"{cause} at step {self.step}; lower lr or rescale the features{last_good}")
+
+    def _save_if_due(self) -> None:
+        if not self.checkpoints:
+            return
+        due, stop = ranks.highest(self.checkpoints.is_due(), self._signals.received)
+        if due or stop or self.step == self.schedule.steps:
+            self._check_finite()
+            self.checkpoints.save(self.step, self.state())
+        if stop:
+            notice(f"Saved step {self.step:,} of {self.schedule.steps:,} in {self.checkpoints.folder}")
+            ranks.highest(0)  # torchrun ends the rank that writes as soon as another exits.
+            self._signals.release(stop)

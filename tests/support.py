@@ -1,10 +1,11 @@
 """Small inputs and dense float64 references."""
 
 import dgl
+import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from dglgcl.training import Schedule
+from dglgcl.objective import Schedule
 from dglgcl_kernels import Pattern, SparseMatrix
 
 seeds = st.integers(0, 2**31)
@@ -70,6 +71,12 @@ def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
     return dgl.graph(tuple(edges), num_nodes=size), features, labels
 
 
+def save_toy(path):
+    graph, x, labels = communities(size=150)
+    np.savez(path, node_features=x, node_labels=labels, edges=np.stack(graph.edges(), 1))
+    return graph, x, labels
+
+
 def collection(count, molecules=False):
     """Rings, and rings with chords, of 5 to 11 nodes; and which each is."""
     graphs = []
@@ -92,7 +99,7 @@ def objective_of(model, graph, features):
     """The untrained model, and its objective with every parameter moved off its special starting value."""
     inputs = model.inputs(graph, features)
     untrained = model.fitted_copy(inputs, epochs=0)
-    objective = untrained._objective(inputs, Schedule.of(model._resolve(inputs), len(inputs)))
+    objective = untrained.new_objective(inputs, Schedule.of(model.resolve(inputs), len(inputs)))
     with torch.no_grad():
         for seed, parameter in enumerate(objective.parameters()):
             parameter += 0.1 * randn(*parameter.shape, seed=seed).to(parameter.device)

@@ -1,25 +1,44 @@
 """The command line's options. Commands import the library only when they run, so that --help is quick."""
 
+import re
+import signal
 import sys
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from .. import __version__
 from ..errors import InputError
+from ..signals import STOPPING
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+if TYPE_CHECKING:
+    from ..data.source import Source
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Data = Annotated[
-    str, typer.Argument(metavar="DATA", help="A name (digits, cora, photo, ogbn-arxiv, ...) or the path of a data set.")
+    str,
+    typer.Argument(
+        metavar="DATA", help="A name (digits, cora, photo, ogbn-arxiv, ...) or a path: an edge list, a table, ..."
+    ),
 ]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `train` wrote.")]
 Root = Annotated[Path, typer.Option(help="Where named data sets are looked up and downloaded to.")]
-Features = Annotated[Path | None, typer.Option(help="A .npy matrix with a row for each node, instead of DATA's own.")]
-Labels = Annotated[Path | None, typer.Option(help="A .npy vector of classes, -1 for unknown, instead of DATA's own.")]
-SplitNumber = Annotated[int, typer.Option(min=0, help="Which of DATA's splits, or the seed of a random one.")]
+NewRoot = Annotated[Path | None, typer.Option("--root", help="Where the run's named data set is now.")]
+Features = Annotated[Path | None, typer.Option(help="A table with ids, or a .npy or .npz matrix.")]
+Labels = Annotated[Path | None, typer.Option(help="A table with ids, or a .npy or .npz vector. Some may be missing.")]
+Split = Annotated[
+    str, typer.Option(metavar="N|FILE", help="Which of DATA's splits, the seed of a random one, or a file with yours.")
+]
+Read = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[FILE.]NAME=VALUE",
+        help="How to read a table, where that is not plain: header=no, weight=count, labels.column=kind, ...",
+    ),
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
 Assignments = Annotated[
@@ -33,6 +52,33 @@ Links = Annotated[
 class Select(str, Enum):
     last = "last"
     valid = "valid"
+
+
+def parse_settings(assignments: list[str] | None, option: str = "--set", **options: int | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for assignment in assignments or []:
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        name = name.replace("-", "_")
+        if not equals:
+            raise InputError(f"{option} takes NAME=VALUE, not {assignment!r}")
+        if name in ("preset", "device", "task", "split"):
+            raise InputError(f"a {name} is chosen with --{name}, not with {option}")
+        if name in settings:
+            raise InputError(f"the setting {name} is given twice")
+        settings[name] = None if value.lower() == "none" and option == "--set" else value
+    return settings
+
+
+def _split(text: str) -> int | Path:
+    return int(text) if re.fullmatch("-?[0-9]+", text) else Path(text)
+
+
+def _source(
+    data: str | None, root: Path, features: Path | None, labels: Path | None, split: str, read: Read
+) -> "Source":
+    from ..data.source import Source
+
+    return Source(data, root, features, labels, _split(split), parse_settings(read, "--read"))
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,7 +104,8 @@ def train(
     root: Root = Path("data"),
     features: Features = None,
     labels: Labels = None,
-    split: SplitNumber = 0,
+    split: Split = "0",
+    read: Read = None,
     preset: Annotated[str | None, typer.Option(help="Named settings, such as cora or cora-inference.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the nodes; 0 gives the untrained model.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Train on sampled batches of this many nodes.")] = None,
@@ -72,58 +119,89 @@ def train(
         bool, typer.Option("--semi-supervised", help="For autogcl on a collection: train on the split's labels too.")
     ] = False,
     overwrite: Overwrite = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the same command's stopped run.")] = False,
+    checkpoint_every: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="By default 30, or more where writing is slow.")
+    ] = None,
 ) -> None:
     """Train without labels, save the results, and score them if DATA has labels."""
-    from . import commands
+    settings = parse_settings(assignments, epochs=epochs, batch_size=batch_size, seed=seed)
+    from ..runs import Run
+    from .train import Train
 
-    settings = commands.parse_settings(assignments or [], epochs=epochs, batch_size=batch_size, seed=seed)
-    source = commands.Source(data, root, features, labels, split)
-    commands.train(
-        method,
-        preset,
-        device,
-        settings,
-        source,
-        out,
-        select is Select.valid,
-        not no_eval,
-        links,
-        semi_supervised,
-        overwrite,
-    )
+    Train(
+        source=_source(data, root, features, labels, split, read),
+        run=Run(out),
+        select_by_validation=select is Select.valid,
+        evaluate=not no_eval,
+        links=links,
+        semi_supervised=semi_supervised,
+        overwrite=overwrite,
+        resume=resume,
+        checkpoint_seconds=checkpoint_every,
+    )(method, preset, device, settings)
 
 
 @app.command()
 def embed(
     run: Run,
     data: Data,
-    out: Annotated[Path, typer.Option(help="The .npy file to write.")],
+    out: Annotated[Path, typer.Option(help="The file to write: .parquet or .csv with ids, or .npy.")],
     root: Root = Path("data"),
     features: Features = None,
     labels: Labels = None,
-    split: SplitNumber = 0,
+    split: Split = "0",
+    read: Read = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Embed the nodes or graphs of DATA with a trained model."""
     from . import commands
 
-    commands.embed(run, device, commands.Source(data, root, features, labels, split), out, overwrite)
+    commands.embed(run, device, _source(data, root, features, labels, split, read), out, overwrite)
 
 
 @app.command()
 def evaluate(
     run: Run,
-    root: Annotated[Path | None, typer.Option(help="Where the run's named data set is now.")] = None,
+    root: NewRoot = None,
     labels: Labels = None,
-    split: Annotated[int | None, typer.Option(min=0, help="Another split than the run's.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="N|FILE", help="Another split than the run's.")] = None,
+    read: Read = None,
     links: Links = False,
     device: Device = "auto",
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
     from . import commands
 
-    commands.evaluate_run(run, device, links, root=root, labels=labels, split=split)
+    changes = {"root": root, "labels": labels, "split": split and _split(split)}
+    commands.evaluate_run(run, device, links, parse_settings(read, "--read"), **changes)
+
+
+@app.command()
+def export(
+    run: Run,
+    out: Annotated[Path, typer.Option(help="The file to write: .parquet, .csv or .tsv; for a graph also .dgl.")],
+    graph: Annotated[bool, typer.Option("--graph", help="Write SUBLIME's learned graph instead.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a run's embeddings, or its learned graph, with your ids."""
+    from . import commands
+
+    commands.export(run, graph, out, overwrite)
+
+
+@app.command()
+def report(
+    run: Run,
+    out: Annotated[Path | None, typer.Option(help="The page to write.  [default: RUN/report.html]")] = None,
+    root: NewRoot = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one HTML page that shows what a run learned."""
+    from . import commands
+
+    commands.report(run, root, out, overwrite)
 
 
 @app.command()
@@ -133,7 +211,8 @@ def finetune(
     root: Root = Path("data"),
     features: Features = None,
     labels: Labels = None,
-    split: SplitNumber = 0,
+    split: Split = "0",
+    read: Read = None,
     task: Annotated[str | None, typer.Option(help="node, link or graph. By default DATA's labels decide.")] = None,
     freeze: Annotated[int | None, typer.Option(help="Stages of the encoder that stay as they are.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the training labels.")] = None,
@@ -147,16 +226,33 @@ def finetune(
     """Fine-tune an autogcl or structural run on DATA's labels, and score it beside the same network from scratch."""
     from . import commands
 
-    settings = commands.parse_settings(
-        assignments or [], freeze=freeze, epochs=epochs, batch_size=batch_size, seed=seed
-    )
-    commands.finetune_run(
-        run, device, commands.Source(data, root, features, labels, split), task, settings, out, overwrite
-    )
+    settings = parse_settings(assignments, freeze=freeze, epochs=epochs, batch_size=batch_size, seed=seed)
+    source = _source(data, root, features, labels, split, read)
+    commands.finetune_run(run, device, source, task, settings, out, overwrite)
+
+
+class _Stopped(BaseException):
+    """Typer would swallow a KeyboardInterrupt, and a library's `except Exception` must not swallow this."""
+
+
+def _stop(number: int, _frame: object) -> None:
+    raise _Stopped(number)
 
 
 def main() -> None:
+    handlers = {number: signal.signal(number, _stop) for number in STOPPING}
     try:
-        app(prog_name="dglgcl")
-    except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(app(prog_name="dglgcl", args=sys.argv[1:] or ["--help"], standalone_mode=False))
+    except _Stopped as stopped:
+        print("stopped" + "; the same command with --resume goes on" * ("train" in sys.argv[1:2]), file=sys.stderr)
+        sys.exit(128 + stopped.args[0])
+    except (InputError, OSError, MemoryError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer's usage errors have no public base class.
+            raise
+        print(f"error: {error.format_message()} See dglgcl --help.", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,5 +1,6 @@
-"""What the commands do."""
+"""What the commands do with a trained run."""
 
+import contextlib
 import dataclasses
 import time
 from pathlib import Path
@@ -10,171 +11,150 @@ import numpy as np
 from ..data import Dataset
 from ..data.source import Source
 from ..errors import InputError
-from ..evaluation import Task, evaluate, evaluate_links, split_edges
-from ..evaluation.graph_suite import with_training_labels
+from ..evaluation import Task, evaluate_links
 from ..evaluation.ranking import held_out_graphs, ranking_correlations
-from ..evaluation.suite import selection_score
+from ..evaluation.suite import evaluate_checked
+from ..exports import EMBEDDING_FORMATS, GRAPH_FORMATS, checked_format, export_embeddings, export_graph
 from ..files import atomically
 from ..finetuning import finetune
-from ..methods import load, method_named
-from ..methods.autogcl import AutoGCL
+from ..inputs import Inputs
+from ..limits import peak_memory
+from ..methods import load
 from ..methods.base import Method
 from ..methods.structural import StructuralPretraining
-from ..progress import showing_progress
+from ..methods.sublime import SUBLIME
+from ..progress import showing_progress, task
 from ..runs import Run, write_json
-from .tables import describe_data, describe_training, print_link_scores, print_ranking, print_scores, print_tuning
+from ..score_tables import link_tables, ranking_tables, score_tables, tuning_tables
+from .tables import describe_data, print_tables, say
 
 
-def parse_settings(assignments: list[str], **options: int | None) -> dict[str, Any]:
-    settings: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for assignment in assignments:
-        name, equals, value = (part.strip() for part in assignment.partition("="))
-        name = name.replace("-", "_")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, not {assignment!r}")
-        if name in ("preset", "device", "task", "split"):
-            raise InputError(f"a {name} is chosen with --{name}, not with --set")
-        if name in settings:
-            raise InputError(f"the setting {name} is given twice")
-        settings[name] = None if value.lower() == "none" else value
-    return settings
-
-
-def _load(source: Source, model: Method[Any]) -> Dataset:
+def load_data(source: Source, model: Method[Any]) -> Dataset:
     if source.data is None and not isinstance(model, StructuralPretraining):
         raise InputError(f"{model.title} needs DATA; only structural pre-training can generate its own")
-    with showing_progress():
-        dataset = source.load()
+    dataset = source.load()
     if dataset.is_collection and not model.takes_collections:
         raise InputError(f"{dataset.name} is a collection of graphs, which only autogcl and structural take")
+    say(describe_data(dataset))
     return dataset
 
 
-def _score(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
-    started = time.perf_counter()
-    with showing_progress():
-        scores = evaluate(model, dataset, run.embeddings((dataset.num_rows, model.embedding_dim_)))
-    run.add_metrics({"scores": scores, "split": split, "evaluation_seconds": time.perf_counter() - started})
-    print_scores(dataset.name, scores)
+def score(run: Run, model: Method[Any], dataset: Dataset, inputs: Inputs, labelled: Task, source: Source) -> None:
+    started, shape = time.perf_counter(), (dataset.num_rows, model.embedding_dim_)
+    with task("Evaluating", None):
+        scores = evaluate_checked(model, inputs, labelled, lambda: run.embeddings(shape))
+    costs = {"evaluation_seconds": time.perf_counter() - started, "evaluation_peak_memory_bytes": peak_memory()}
+    run.add_metrics({"scores": scores, "split": source.to_json()["split"], **costs})
+    print_tables(score_tables(dataset.name, scores))
 
 
-def _score_ranking(run: Run, model: Any) -> None:
+def score_ranking(run: Run, model: Any) -> None:
     graphs = held_out_graphs(model)
     untrained = model.fitted_copy(model.inputs(graphs), epochs=0)
     correlations = ranking_correlations({"trained": model, "untrained": untrained}, graphs)
     run.add_metrics({"ranking": correlations})
-    print_ranking(correlations)
+    print_tables(ranking_tables(correlations))
 
 
-def _score_links(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
-    scores = evaluate_links(model, dataset, split=split, progress=True)
+def score_links(run: Run, model: Method[Any], dataset: Dataset, split: int) -> None:
+    scores = evaluate_links(model, dataset, split=split)
     run.add_metrics({"links": scores, "links_split": split})
-    print_link_scores(scores)
+    print_tables(link_tables(scores))
 
 
-def train(
-    method: str,
-    preset: str | None,
-    device: str,
-    settings: dict[str, Any],
-    source: Source,
-    out: Path,
-    select_by_validation: bool,
-    then_evaluate: bool,
-    links: bool,
-    semi_supervised: bool,
-    overwrite: bool,
-) -> None:
-    model, run = method_named(method)(preset=preset, device=device, **settings), Run(out)
-    run.claim(overwrite)
-    if semi_supervised and not isinstance(model, AutoGCL):
-        raise InputError("--semi-supervised is for autogcl")
-    dataset = _load(source, model)
-    print(describe_data(dataset), flush=True)
-    with showing_progress():
-        has_classes = dataset.labels is not None and not dataset.has_properties
-        # What would stop the scoring is refused before training.
-        task = Task(dataset) if select_by_validation or semi_supervised or (then_evaluate and has_classes) else None
-        if links:
-            split_edges(dataset.one_graph, source.split)
-        started, inputs = time.perf_counter(), model.training_inputs(dataset.graph, dataset.features)
-        if task and semi_supervised:
-            inputs = with_training_labels(inputs, task)
-        select = (lambda now: selection_score(now, inputs, task).valid) if task and select_by_validation else None
-        model = model.fitted_copy(inputs, select)
-        seconds = time.perf_counter() - started
-        metrics = {
-            "data": dataset.name,
-            "select": "valid" if select_by_validation else "last",
-            "selected_epoch": model.selected_epoch_,
-            "resumed_from_step": None,
-            "steps": len(model.history_.losses),
-            "fit_seconds": seconds,
-            **dataclasses.asdict(model.history_),
-        }
-        run.save(model, source, dataset, metrics)
-    print(f"{describe_training(model, seconds)}\nSaved to {out}", flush=True)
-    if then_evaluate and has_classes:
-        _score(run, model, dataset, source.split)
-    if then_evaluate and source.data is None and model.settings_.rank_weight:
-        _score_ranking(run, model)
-    if links:
-        _score_links(run, model, dataset, source.split)
-
-
-def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) -> None:
-    if out.suffix != ".npy":
-        raise InputError(f"--out must end in .npy, the format that is written, not be {out.name!r}")
+def _check_out(out: Path, formats: tuple[str, ...], overwrite: bool) -> str:
+    suffix = checked_format(out, formats)
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or add --overwrite")
+    return suffix
+
+
+@showing_progress()
+def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) -> None:
+    direct = _check_out(out, EMBEDDING_FORMATS, overwrite) == ".npy"
     model = load(run, device=device)
-    dataset = _load(source, model)
-    print(describe_data(dataset), flush=True)
-    with showing_progress():
-        rows, width = model.embed(dataset.graph, dataset.features, out=out).shape
-    print(f"Saved {rows:,} x {width} embeddings to {out}")
+    dataset = load_data(source, model)
+    if direct and dataset.node_ids is not None:
+        say("The rows follow the sorted ids; a .parquet or .csv file would hold the ids too")
+    vectors = model.embed(dataset.graph, dataset.features, out=out if direct else None)
+    if not direct:
+        export_embeddings(vectors, out, dataset.node_ids)
+    say(f"Saved {len(vectors):,} x {vectors.shape[1]} embeddings to {out}")
+
+
+@showing_progress()
+def export(folder: Path, graph: bool, out: Path, overwrite: bool) -> None:
+    _check_out(out, GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite)
+    run = Run(folder)
+    ids, model = run.node_ids(), load(folder, device="cpu")
+    if not graph:
+        export_embeddings(run.embeddings((len(ids), model.embedding_dim_)), out, ids)
+    elif isinstance(model, SUBLIME):
+        export_graph(model.learned_graph_, out, ids)
+    else:
+        raise InputError(f"only SUBLIME learns a graph, and {folder} is a run of {model.title}")
+    say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(ids):,} ids to {out}")
+
+
+@showing_progress()
+def report(folder: Path, root: Path | None, out: Path | None, overwrite: bool) -> None:
+    from ..report import write_report
+
+    if out:
+        _check_out(out, (".html", ".htm"), overwrite)
+    say(f"Saved the report to {write_report(folder, out, root=root)}")
 
 
 def _check_split(model: Method[Any], trained_on: Source, source: Source) -> None:
-    if model.selected_epoch_ is not None and source.split != trained_on.split:
+    before, now = (one.to_json()["split"] for one in (trained_on, source))
+    if model.selected_epoch_ is not None and before != now:
         raise InputError(
-            f"the validation labels of split {trained_on.split} picked this run's epoch, "
-            f"and some may be test labels of split {source.split}"
+            f"the validation labels of split {before} picked this run's epoch, "
+            f"and some may be test labels of split {now}"
         )
 
 
-def evaluate_run(folder: Path, device: str, links: bool, **changes: Any) -> None:
+@showing_progress()
+def evaluate_run(folder: Path, device: str, links: bool, read: dict[str, Any], **changes: Any) -> None:
     run, model = Run(folder), load(folder, device=device)
     trained_on = run.source()
-    source = dataclasses.replace(trained_on, **{name: value for name, value in changes.items() if value is not None})
+    changes = {name: value for name, value in changes.items() if value is not None}
+    kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}
+    source = dataclasses.replace(trained_on, read=kept | read, **changes)
     _check_split(model, trained_on, source)
     if source.data is None:
-        return _score_ranking(run, model)
-    dataset = _load(source, model)
-    if not model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
+        return score_ranking(run, model)
+    dataset = load_data(source, model)
+    inputs = model.inputs(dataset.graph, dataset.features)
+    if not model.was_fitted_on(inputs):
         raise InputError(f"the graph or features of {dataset.name} have changed since {folder} was trained")
     if dataset.labels is not None or not links:
-        _score(run, model, dataset, source.split)
+        score(run, model, dataset, inputs, Task(dataset), source)
     if links:
-        _score_links(run, model, dataset, source.split)
+        score_links(run, model, dataset, source.split_number)
 
 
+@showing_progress()
 def finetune_run(
     folder: Path, device: str, source: Source, task: Any, settings: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
     model = load(folder, device=device)
-    if out:
-        if (out / "settings.json").exists():
-            raise InputError(f"{out} holds a run; give --out a folder of its own")
-        Run(out).claim(overwrite)
-    dataset = _load(source, model)
-    print(describe_data(dataset), flush=True)
+    if out and (out / "settings.json").exists():
+        raise InputError(f"{out} holds a run; give --out a folder of its own")
+    with Run(out).claimed(overwrite) if out else contextlib.nullcontext():
+        _finetune(model, folder, source, task, settings, out)
+
+
+def _finetune(
+    model: Method[Any], folder: Path, source: Source, task: Any, settings: dict[str, Any], out: Path | None
+) -> None:
+    dataset = load_data(source, model)
     if model.selected_epoch_ is not None and model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
         _check_split(model, Run(folder).source(), source)
     if flags := settings.keys() & {"pretrained", "progress"}:
         raise InputError(f"unknown setting {flags.pop()!r}")
-    settings |= {"split": source.split}
-    tuned = finetune(model, dataset, task, progress=True, **settings)
+    settings |= {"split": source.split_number}
+    tuned = finetune(model, dataset, task, **settings)
     if out and tuned.task == "link":
         (out / "predictions.npy").unlink(missing_ok=True)  # An earlier task's.
     if out and tuned.task != "link":
@@ -182,10 +162,10 @@ def finetune_run(
             np.save(draft, tuned.predict(dataset.graph, dataset.features).numpy())
     subjects = {
         "pretrained": tuned,
-        "scratch": finetune(model, dataset, task, pretrained=False, progress=True, **settings),
+        "scratch": finetune(model, dataset, task, pretrained=False, **settings),
     }
     scores = {name: {"valid": one.score_.valid, "test": one.score_.test()} for name, one in subjects.items()}
-    print_tuning(f"{dataset.name}, {tuned.task} task", tuned.metric_, scores)
+    print_tables(tuning_tables(f"{dataset.name}, {tuned.task} task", tuned.metric_, scores))
     if out:
         classes = None if tuned.classes_ is None else tuned.classes_.tolist()
         about = {

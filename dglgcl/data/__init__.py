@@ -1,6 +1,7 @@
-"""Public data sets, by name or by path."""
+"""Public data sets by name, and users' own files."""
 
-from .catalog import NAMES, load_dataset
+from .catalog import NAMES
 from .dataset import Dataset, Split
+from .loading import load_dataset
 
 __all__ = ["NAMES", "Dataset", "Split", "load_dataset"]

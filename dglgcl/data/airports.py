@@ -14,12 +14,12 @@ def labels_file(edges: Path) -> Path:
 
 
 def files(path: Path) -> list[Path]:
-    return [file for file in (path, labels_file(path)) if file.is_file()] if path.suffix == ".edgelist" else []
+    return [path, labels_file(path)] if path.suffix == ".edgelist" and labels_file(path).is_file() else []
 
 
 def read(path: Path) -> Arrays:
     edges = id_pairs(path)
-    labelled, classes = id_pairs(labels_file(path)).T if labels_file(path).exists() else edges[:0].T
+    labelled, classes = id_pairs(labels_file(path)).T
     ids = np.union1d(edges, labelled)
     arrays = graph_arrays(np.searchsorted(ids, edges.T), len(ids)) | {"node_ids": ids}
     labels = np.full(len(ids), UNLABELLED)

@@ -1,7 +1,6 @@
-"""From a name or a path to a data set."""
+"""The published data sets: their names, their downloads and their formats."""
 
-import zipfile
-import zlib
+import difflib
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -10,10 +9,9 @@ from filelock import FileLock
 
 from ..errors import InputError
 from ..files import drafting
-from ..progress import showing_progress, task
-from . import airports, geom_gcn, npz, ogb, planetoid, smiles, tabular, tu
+from . import airports, geom_gcn, npz, ogb, planetoid, tabular, tu
 from .cache import cached
-from .dataset import Arrays, Dataset, assemble
+from .dataset import Arrays, Dataset, assemble, reading
 from .download import download_file, download_files, download_zipped_folder
 
 PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
@@ -95,44 +93,42 @@ def _fetched(name: str, root: Path) -> Path:
     return path
 
 
-def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]]:
-    if not path.exists():
-        raise InputError(f"{path} is neither an existing path nor one of {', '.join(NAMES)}")
-    if path.is_file() and path.suffix.lower() == ".npz":
-        return [path], npz.read
-    for reader in (planetoid, ogb, geom_gcn, airports, tu, smiles):
+def path_of(data: str | PathLike[str], root: Path) -> Path:
+    return root / _place(name) if (name := known_name(data)) else Path(data)
+
+
+def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]] | None:
+    for reader in (npz, planetoid, ogb, geom_gcn, airports, tu):
         if files := reader.files(path):
             return files, reader.read
-    raise InputError(
-        f"{path} is not an npz file, an .edgelist file, a .csv file of SMILES, or a folder of Planetoid's ind.* files, "
-        f"of TU's *_A.txt, of OGB's raw/ or with Geom-GCN's {geom_gcn.EDGES}"
-    )
+    return None
 
 
 def _parse(path: Path) -> Arrays:
-    try:
-        with task(f"Reading {path.name}", None):
-            return _reader(path)[1](path)
-    except InputError:
-        raise
-    except (ValueError, KeyError, IndexError, EOFError, FileNotFoundError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
+    with reading(path):
+        if not (found := _reader(path)):
+            raise InputError(f"{path} does not hold this data set's files")
+        return found[1](path)
 
 
-def load_dataset(
-    data: str | PathLike[str], root: str | PathLike[str] = "data", *, split: int = 0, progress: bool = False
-) -> Dataset:
-    """Load a known name from `root`, downloading it if it is absent, or load a path.
-
-    `split` picks one of the data set's own splits or, where it has none, seeds a random one.
-    """
-    if split < 0:
-        raise InputError(f"split must not be negative, but is {split}")
+def load_published(data: str | PathLike[str], root: Path, split: int) -> Dataset | None:
+    """A known name, or a path in the format of one. None for any other file."""
     name = known_name(data)
-    with showing_progress(progress):
-        if name in tabular.SPLIT_SIZES:
-            return assemble(name, tabular.read(name, Path(root), split), 0)
-        path = _fetched(name, Path(root)) if name else Path(data)
-        suffix = " (stand-in)" if ogb.is_stand_in(path) else ""
-        arrays = cached(path, _reader(path)[0], lambda: _parse(path))
-        return assemble((name or path.resolve().name) + suffix, arrays, split)
+    if name in tabular.SPLIT_SIZES:
+        return assemble(name, tabular.read(name, root, split), 0)
+    path = _fetched(name, root) if name else Path(data)
+    if not path.exists():
+        close = difflib.get_close_matches(str(data).lower(), NAMES, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"such as {', '.join(NAMES[:2])}, cora or digits"
+        raise InputError(f"{path} is neither an existing path nor a known name; {hint}")
+    with reading(path):
+        found = _reader(path)
+    if not found and path.is_dir():
+        raise InputError(
+            f"{path} is not a folder of Planetoid's ind.* files, of TU's *_A.txt, of OGB's raw/ or with "
+            f"Geom-GCN's {geom_gcn.EDGES}; for your own data, name the file"
+        )
+    if not found:
+        return None
+    title = (name or path.resolve().name) + " (stand-in)" * ogb.is_stand_in(path)
+    return assemble(title, cached(path, found[0], lambda: _parse(path)), split)

@@ -1,9 +1,15 @@
 """What a loader returns, and how it is put together from a reader's arrays."""
 
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from gzip import BadGzipFile
+from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
-import dgl
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -12,9 +18,11 @@ from torch import Tensor
 
 from dglgcl_kernels import Pattern
 
+from .._dgl import dgl
 from ..errors import InputError
 from ..graph_sets import batched, members_of
-from ..graphs import undirected, undirected_with_origins
+from ..graphs import sharing_graph, undirected, undirected_with_origins
+from .naming import as_node_ids, unpacked
 
 Arrays = dict[str, NDArray[Any]]
 UNLABELLED = -1
@@ -44,6 +52,10 @@ class Dataset:
 
     per_graph: bool = False
     """Whether `graph` is a batch of graphs, and labels and split are of those. A list of graphs always is."""
+    class_names: tuple[str, ...] | None = None
+    """Of the labels 0, 1, 2 and so on, where the files have text."""
+    notes: tuple[str, ...] = ()
+    """How a user's tables were understood."""
 
     @property
     def is_collection(self) -> bool:
@@ -74,6 +86,18 @@ class Dataset:
         if self.is_collection:
             raise InputError(f"{self.name} is a collection of graphs, and this needs one graph")
         return self.graph
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """What a damaged file makes a library raise becomes an error that names the file."""
+    damage = (ValueError, KeyError, IndexError, OverflowError, EOFError, SyntaxError, TokenError, NotImplementedError)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*damage, FileNotFoundError, BadGzipFile, BadZipFile, zlib.error, MemoryError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
 
 
 def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None = None) -> Arrays:
@@ -150,7 +174,7 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
     graph = features = labels = None
     if "indptr" in arrays:
         indptr, indices = torch.from_numpy(arrays["indptr"]), torch.from_numpy(arrays["indices"])
-        graph = dgl.graph(("csc", (indptr, indices, indices[:0])), num_nodes=len(indptr) - 1)
+        graph = sharing_graph(Pattern(indptr, indices, len(indptr) - 1))
         if "weights" in arrays:
             graph.edata["w"] = torch.from_numpy(arrays["weights"])
     if "features" in arrays:
@@ -166,7 +190,8 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         if features is not None:
             graph.ndata["feat"] = features = features if features.is_floating_point() else features.long()
         if "edge_features" in arrays:
-            graph.edata["feat"] = torch.from_numpy(arrays["edge_features"]).long()
+            on_edges = torch.from_numpy(arrays["edge_features"])
+            graph.edata["feat"] = on_edges if on_edges.is_floating_point() else on_edges.long()
     if "properties" in arrays:
         labels = torch.from_numpy(arrays["properties"])
     elif "labels" in arrays:
@@ -184,6 +209,7 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         str(arrays.get("metric", "accuracy")),
         str(arrays["ogb_name"]) if "ogb_name" in arrays else None,
         int(arrays.get("edge_rows", 0)),
-        arrays.get("node_ids"),
+        as_node_ids(unpacked(arrays["node_names"])) if "node_names" in arrays else arrays.get("node_ids"),
         per_graph,
+        notes=tuple(unpacked(arrays["notes"]).to_pylist()) if "notes" in arrays else (),
     )

@@ -1,12 +1,12 @@
 """The npz files of gnn-benchmark (Amazon, Coauthor) and of the heterophilous-graphs benchmark."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..errors import InputError
 from ..ids import whole_numbers
 from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 
@@ -40,11 +40,14 @@ def _heterophilous(file: Any) -> Arrays:
     return arrays | split_arrays(*zip(*parts, strict=True)) | ({"metric": np.array("roc_auc")} if binary else {})
 
 
+def files(path: Path) -> list[Path]:
+    if not path.is_file() or path.suffix.lower() != ".npz":
+        return []
+    with zipfile.ZipFile(path) as archive:
+        return [path] if {"adj_indptr.npy", "node_features.npy"} & set(archive.namelist()) else []
+
+
 def read(path: Path) -> Arrays:
     """Members that need pickle, such as gnn-benchmark's names, are never opened."""
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-        if "adj_indptr" in file:
-            return _gnn_benchmark(file)
-        if "node_features" in file:
-            return _heterophilous(file)
-        raise InputError(f"{path} has neither adj_indptr nor node_features; it holds {', '.join(file)}")
+        return _gnn_benchmark(file) if "adj_indptr" in file else _heterophilous(file)

@@ -1,6 +1,5 @@
-"""Molecules from a CSV file with a column of SMILES, with OGB's atom and bond features. It needs RDKit."""
+"""Molecules from a table with a column of SMILES, with OGB's atom and bond features. It needs RDKit."""
 
-import csv
 import importlib.util
 from pathlib import Path
 
@@ -12,25 +11,8 @@ from . import ogb
 from .dataset import Arrays, collection_arrays
 
 
-def files(path: Path) -> list[Path]:
-    return [path] if path.is_file() and path.suffix.lower() in (".csv", ".tsv") else []
-
-
-def _column(path: Path) -> list[str]:
-    """The header is the first line with a cell named smiles, and what parts its cells is the separator."""
-    lines = path.read_text("utf-8-sig", errors="replace").splitlines()  # SMILES are ASCII, whatever the names are.
-    for number, line in enumerate(lines[:100]):
-        for separator in ",;\t":
-            header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator))]
-            if "smiles" in header:
-                rows = [row for row in csv.reader(lines[number + 1 :], delimiter=separator) if "".join(row).strip()]
-                return ["".join(row[header.index("smiles") :][:1]).strip() for row in rows]
-    raise InputError(f"{path} has no column named smiles")
-
-
-def read(path: Path) -> Arrays:
+def read(path: Path, texts: list[str]) -> Arrays:
     """A row that is no molecule becomes an empty graph, so that rows and embeddings stay in step."""
-    texts = _column(path)
     if not importlib.util.find_spec("rdkit"):
         raise InputError("reading SMILES needs RDKit: pip install 'dglgcl[smiles]'")
     from rdkit import rdBase

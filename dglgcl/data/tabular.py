@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..errors import InputError
-from .dataset import Arrays, feature_arrays, split_arrays
+from ..files import atomically
+from .dataset import Arrays, feature_arrays, reading, split_arrays
 
 SPLIT_SIZES = {"wine": (10, 20), "cancer": (10, 20), "digits": (50, 100), "20news": (100, 200)}
 
@@ -24,19 +26,30 @@ _NEWS_GROUPS = [
 ]
 
 
+def _news(path: Path) -> tuple[Any, Any]:
+    """scikit-learn keeps its download as a pickle, which could run code, so it gets a folder that is thrown away."""
+    from sklearn.datasets import fetch_20newsgroups
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    if not path.exists():
+        with atomically(path) as draft:
+            try:
+                news = fetch_20newsgroups(data_home=draft.parent, subset="all", categories=_NEWS_GROUPS)
+            except OSError as error:
+                raise InputError(f"could not download 20news into {path.parent}: {error}") from error
+            features = TfidfVectorizer(stop_words="english", min_df=0.05).fit_transform(news.data)
+            np.savez(draft, features=features.toarray(), labels=news.target)
+    with reading(path), np.load(path) as file:
+        return sp.csr_matrix(file["features"]), file["labels"]
+
+
 def _table(name: str, root: Path) -> tuple[Any, Any]:
     from sklearn import datasets, preprocessing
 
     if name == "digits":
         return datasets.load_digits(return_X_y=True)
     if name == "20news":
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        try:
-            news = datasets.fetch_20newsgroups(data_home=root / name, subset="all", categories=_NEWS_GROUPS)
-        except OSError as error:
-            raise InputError(f"could not download 20news into {root / name}: {error}") from error
-        return TfidfVectorizer(stop_words="english", min_df=0.05).fit_transform(news.data), news.target
+        return _news(root / name / "tf-idf.npz")
     features, labels = (datasets.load_wine if name == "wine" else datasets.load_breast_cancer)(return_X_y=True)
     return preprocessing.scale(features), labels
 

@@ -11,11 +11,19 @@ from torch import Tensor, nn
 from dglgcl_kernels import Matrix, SparseMatrix, attention, elu_, linear, matmul, prelu, row_range, spmm
 
 from ..graphs import gcn_operator, mean_operator, with_loops, with_self_weight
+from ..randomness import Draws
 from .dense import Init, multiplies_first, new_weight
 from .inference import Allocate, Encoder, by_rows
 
 Layer = Literal["gat", "sage", "gcn"]
 Activation = Literal["prelu", "elu"]
+
+
+def operator_for(kind: Layer, graph: SparseMatrix, self_weight: float = 0.0) -> SparseMatrix:
+    """What the blocks are cut from, for a graph with sorted rows and no loops."""
+    if kind == "sage":
+        return mean_operator(graph)
+    return with_self_weight(gcn_operator(graph) if kind == "gcn" else mean_operator(with_loops(graph)), self_weight)
 
 
 class Convolution(nn.Module):
@@ -57,20 +65,16 @@ class ConvolutionStack(Encoder):
         for number, layer in enumerate(self.layers):
             self.add_module(f"layer{number}", layer)
         self.slopes = nn.Parameter(torch.full((max(widths[1:]),), 0.25)) if activation == "prelu" else None
-        self.kind, self.hops = kind, len(self.layers)
-
-    def operator(self, graph: SparseMatrix, self_weight: float = 0.0) -> SparseMatrix:
-        """What the blocks are cut from, for a graph with sorted rows and no loops."""
-        if self.kind == "sage":
-            return mean_operator(graph)
-        operator = gcn_operator(graph) if self.kind == "gcn" else mean_operator(with_loops(graph))
-        return with_self_weight(operator, self_weight)
+        self.hops = len(self.layers)
 
     def _activate(self, layer: Convolution, h: Tensor) -> Tensor:
         return elu_(h, layer.bias) if self.slopes is None else prelu(h, self.slopes[: h.shape[1]], layer.bias)
 
-    def forward(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix) -> list[Tensor]:
-        """The output on each of several graphs over the same rows of x."""
+    def forward(self, blocks: Sequence[SparseMatrix], x: Matrix) -> Tensor:
+        return self.on_each([blocks], x)[0]
+
+    def on_each(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix, draws: Draws | None = None) -> list[Tensor]:
+        """The graphs share the first layer's products."""
         first, *later = self.layers
         outputs = [self._activate(first, h) for h in first([blocks[0] for blocks in graphs], x)]
         for depth, layer in enumerate(later, 1):

@@ -17,14 +17,16 @@ from .inference import Allocate, Encoder, by_rows
 class GCN(Encoder):
     """Layers of the form A (H W + b), with ReLU and dropout between them. A is used as it is given."""
 
-    def __init__(self, widths: Sequence[int], dropout: float) -> None:
+    def __init__(self, widths: Sequence[int], dropout: float = 0.0) -> None:
         super().__init__()
         self.layers = [Dense.random(inputs, outputs) for inputs, outputs in pairwise(widths)]
         for depth, layer in enumerate(self.layers):
             self.add_module(f"layer{depth}", layer)
         self.dropout, self.hops = dropout, len(self.layers)
 
-    def forward(self, blocks: Sequence[SparseMatrix], x: Matrix, draws: Draws, columns: Tensor | None = None) -> Tensor:
+    def forward(
+        self, blocks: Sequence[SparseMatrix], x: Matrix, draws: Draws | None = None, columns: Tensor | None = None
+    ) -> Tensor:
         h = self.layers[0].convolve(blocks[0], x, self.relu_after(0, draws), columns)
         return self.later_layers(blocks[1:], h, draws)
 

@@ -91,9 +91,10 @@ class GIN(AdaptableEncoder):
         fill = partial(by_rows, allocate, x.device)
 
         def step(layer: GinLayer, block: SparseMatrix, h: Matrix) -> Tensor:
-            weight = layer.first.weight
+            weight, width = layer.first.weight, len(layer.second.bias)
+            if isinstance(h, Tensor) and h.shape[1] <= weight.shape[1]:
+                return fill(len(block), width, lambda *rows: layer(block.row_range(*rows), h, None))
             messages = fill(len(h), weight.shape[1], lambda *rows: matmul(row_range(h, *rows), weight))
-            width = len(layer.second.bias)
             return fill(len(block), width, lambda *rows: layer.finish(spmm(block.row_range(*rows), messages)))
 
         for layer, block in zip(self.layers, blocks, strict=True):

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, Sampler, SparseMatrix, new_floats, take_rows
 
+from .. import ranks
 from ..inputs import Inputs
-from ..progress import track
+from ..randomness import Draws
 
 Allocate = Callable[[int, int], Tensor]
 
@@ -23,14 +24,20 @@ class Encoder(nn.Module, ABC):
     def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
         """The output, from a block for each hop. `allocate` gives the arrays that have a row for every node."""
 
+    def on_each(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix, draws: Draws | None = None) -> list[Tensor]:
+        """The output on each of several lists of blocks over the same rows of x."""
+        return [self(blocks, x, draws) for blocks in graphs]
+
 
 def by_rows(
     allocate: Allocate | None, device: torch.device, rows: int, width: int, compute: Callable[[int, int], Tensor]
 ) -> Tensor:
     """An array whose rows from `start` to `stop`, which may lie past its end, are compute(start, stop)."""
     out = allocate(rows, width) if allocate else new_floats(rows, width, device=device)
-    for start in track(range(0, rows, _ROWS_AT_ONCE), "Encoding"):
-        out[start : start + _ROWS_AT_ONCE] = compute(start, start + _ROWS_AT_ONCE)
+    starts = range(0, rows, _ROWS_AT_ONCE)
+    pieces = ranks.divided(starts, lambda start: compute(start, start + _ROWS_AT_ONCE), "Encoding")
+    for start, piece in zip(starts, pieces, strict=True):
+        out[start : start + _ROWS_AT_ONCE] = piece
     return out
 
 
@@ -60,4 +67,4 @@ def embed_graphs(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tens
     assert isinstance(encoder, AdaptableEncoder)
     ids = torch.arange(len(prepared), device=prepared.graph.device) if ids is None else ids
     batches = ids.split(max(1, _ROWS_AT_ONCE * len(prepared) // len(prepared.graph)))
-    return torch.cat([encoder.rows(prepared.take_graphs(batch)) for batch in track(batches, "Encoding")])
+    return torch.cat([*ranks.divided(batches, lambda batch: encoder.rows(prepared.take_graphs(batch)), "Encoding")])

@@ -15,6 +15,7 @@ from .metrics import Task
 
 _SEEDS = 10
 _FITTED_ROWS = 20_000
+_SCORED_ROWS = 200_000
 
 
 def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]:
@@ -33,11 +34,12 @@ def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]
 
 
 def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
-    """Means over ten k-means seeds, on all labelled nodes. Each fit sees at most 20,000 rows, of length one."""
+    """Means over ten k-means seeds, on up to 200,000 labelled nodes. Each fit sees 20,000 unit rows at most."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    labelled = task.labels >= 0
+    labelled = (task.labels >= 0).nonzero()[:, 0]
+    labelled = labelled[Draws(0, "scored").subset(len(labelled), _SCORED_ROWS).sort().values]
     points, labels = unit_rows(embeddings.cpu()[labelled]), task.labels[labelled].numpy()
     runs = []
     for seed in track(range(_SEEDS), "Clustering"):

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import dgl
 import torch
 from torch import Tensor
 
 from dglgcl_kernels import Pattern, sddmm, unit_rows
 
+from .._dgl import dgl
 from ..errors import InputError
 from ..graphs import to_adjacency, to_dgl, undirected
 from ..randomness import Draws

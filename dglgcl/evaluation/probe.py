@@ -67,7 +67,10 @@ def probe_score(embeddings: Tensor, task: Task) -> Score:
     )
 
     def scored(weight: Tensor, bias: Tensor) -> Score:
-        return task.score(lambda nodes: torch.addmm(bias, unit_rows(embeddings[nodes]), weight))
+        def predict(nodes: Tensor) -> Tensor:
+            return torch.cat([torch.addmm(bias, unit_rows(embeddings[some]), weight) for some in nodes.split(2**14)])
+
+        return task.score(predict)
 
     scores = [scored(*regression.fit(strength)) for strength in track(INVERSE_PENALTIES, "Linear probe")]
     return max(scores, key=lambda score: score.valid)

@@ -1,9 +1,9 @@
 """How well a pre-trained model orders nodes by their centralities."""
 
-import dgl
 import numpy as np
 from scipy.stats import spearmanr
 
+from .._dgl import dgl
 from ..methods.structural import StructuralPretraining
 from ..randomness import Draws
 from ..structure import CENTRALITIES, centralities, generate_graphs

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import SparseMatrix, spmm, unit_rows
+from dglgcl_kernels import Pattern, SparseMatrix, spmm, unit_rows
 
 from ..features import to_scipy
 from ..graphs import mean_operator
@@ -22,16 +22,19 @@ def smoothness(embeddings: Tensor, adjacency: SparseMatrix) -> dict[str, float |
     Up to 2,048 nodes it is exact. Above, it follows that many, with all their neighbours and as many candidates
     for remote nodes. What a graph does not define is None.
     """
-    unit, draws = unit_rows(embeddings.cpu()), Draws(0, "smoothness")
+    rows, draws = embeddings.cpu(), Draws(0, "smoothness")
     edges = SparseMatrix.ones(adjacency.pattern.moved(Tensor.cpu))
-    sources, targets = (draws.subset(len(unit), SAMPLE) for _ in range(2))
+    sources, targets = (draws.subset(len(rows), SAMPLE) for _ in range(2))
     own_edges = edges.take_rows(sources)
-    to_neighbors = 1 - torch.linalg.vecdot(unit[sources], spmm(mean_operator(own_edges), unit))
+    neighbors, local = own_edges.pattern.indices.unique(return_inverse=True)
+    means = mean_operator(SparseMatrix.ones(Pattern(own_edges.pattern.indptr, local.int(), len(neighbors))))
+    of_sources, of_targets, of_neighbors = (unit_rows(rows[ids]) for ids in (sources, targets, neighbors))
+    to_neighbors = 1 - torch.linalg.vecdot(of_sources, spmm(means, of_neighbors))
     reach = [
-        to_scipy(edges.take_rows(ids) + SparseMatrix.identity(len(unit)).take_rows(ids)) for ids in (sources, targets)
+        to_scipy(edges.take_rows(ids) + SparseMatrix.identity(len(rows)).take_rows(ids)) for ids in (sources, targets)
     ]
     is_remote = torch.from_numpy((reach[0] @ reach[1].T).toarray() == 0)
-    to_remote = ((1 - unit[sources] @ unit[targets].T) * is_remote).sum(1) / is_remote.sum(1)
+    to_remote = ((1 - of_sources @ of_targets.T) * is_remote).sum(1) / is_remote.sum(1)
     near, remote = _mean(to_neighbors[own_edges.row_sums() > 0]), _mean(to_remote[is_remote.any(1)])
     gap = None if near is None or remote is None else remote - near
     ratio = gap / near if gap is not None and near is not None and near > 1e-6 else None

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 from torch import Tensor
 
 from dglgcl_kernels import SparseMatrix
 
 from ..data import Dataset
-from ..devices import explaining_memory
+from ..devices import computing
 from ..errors import InputError
 from ..graphs import gcn_operator
 from ..inputs import Inputs
@@ -25,6 +25,13 @@ from .links import EdgeSplit, link_scores, split_edges
 from .metrics import Score, Task
 from .probe import probe_score
 from .smoothness import smoothness
+
+GCN_UP_TO = 500_000
+"""Nodes. Three full-graph GCNs would take hours on a larger graph."""
+
+
+def _scored_by_gcn(model: Method[Any], inputs: Inputs) -> TypeGuard[SUBLIME]:
+    return isinstance(model, SUBLIME) and len(inputs) <= GCN_UP_TO
 
 
 class Comparison:
@@ -43,21 +50,26 @@ class Comparison:
             return plain_graph_of(self.model, self.inputs)
         return gcn_operator(self.inputs.graph)
 
-    def embeddings(self, trained: Tensor | None = None) -> dict[str, Callable[[], Tensor]]:
+    def embeddings(self, trained: Callable[[], Tensor] | None = None) -> dict[str, Callable[[], Tensor]]:
         """Functions, so that only one array need be held at a time."""
         model, inputs = self.model, self.inputs
         makers = {
-            "trained": lambda: model.encode(inputs) if trained is None else trained.to(model.device),
-            "untrained": lambda: self.untrained.encode(inputs),
+            "trained": lambda: trained().to(model.device) if trained else model.encode(inputs),
+            "untrained": self._encode_untrained,
         }
         if inputs.structural:  # Propagating these would blur what they say.
             return makers | {"raw_features": lambda: raw_feature_embeddings(inputs.features)}
         return makers | {"training_free": lambda: training_free_embeddings(self.plain, inputs.features)}
 
+    def _encode_untrained(self) -> Tensor:
+        rows = self.untrained.encode(self.inputs)
+        del self.untrained  # SUBLIME's holds a whole graph.
+        return rows
+
     def graph_scores(self, task: Task) -> dict[str, Score]:
-        """Empty unless the model learns a graph."""
+        """Empty unless the model learns a graph that a full-graph GCN can train on."""
         model, inputs = self.model, self.inputs
-        if not isinstance(model, SUBLIME):
+        if not _scored_by_gcn(model, inputs):
             return {}
         plain_name = "given_graph" if model.settings_.mode == "refinement" else "knn_graph"
         return {
@@ -68,7 +80,7 @@ class Comparison:
 
 
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
-    if isinstance(model, SUBLIME):
+    if _scored_by_gcn(model, inputs):
         return learned_graph_score(model, inputs, task)
     return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(model.encode(inputs), task)
 
@@ -84,7 +96,7 @@ def _both(score: Score) -> dict[str, float]:
 
 @contextmanager
 def _evaluating(progress: bool) -> Iterator[None]:
-    with showing_progress(progress), explaining_memory(lambda: "evaluate with device='cpu'"):
+    with showing_progress(progress), computing(lambda: "evaluate with device='cpu'"):
         yield
 
 
@@ -96,7 +108,7 @@ def evaluate(
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
     Only SUBLIME has "gcn", and "smoothness" needs a graph. A collection has "probe" and "svm", or "classifier".
     """
-    model._check_fitted()
+    model.check_fitted()
     with _evaluating(progress):
         task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
         if dataset.is_collection != (inputs.members is not None):
@@ -104,19 +116,25 @@ def evaluate(
             raise InputError(
                 f"{model.title} gives a row for each {rows} here, but the labels are of {dataset.row_kind}"
             )
-        if dataset.is_collection:
-            kinds = graph_scores(model, inputs, task, embeddings)
-            return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
-        comparison = Comparison(model, inputs)
-        graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
-        scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
-        for subject, make in comparison.embeddings(embeddings).items():
-            vectors = make()
-            scores["probe"][subject] = _both(probe_score(vectors, task))
-            scores["clustering"][subject] = clustering_scores(vectors, task)
-            if inputs.adjacency is not None:
-                scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)
-            del vectors
+        return evaluate_checked(model, inputs, task, None if embeddings is None else lambda: embeddings)
+
+
+def evaluate_checked(
+    model: Method[Any], inputs: Inputs, task: Task, embeddings: Callable[[], Tensor] | None
+) -> dict[str, Any]:
+    if inputs.members is not None:
+        kinds = graph_scores(model, inputs, task, embeddings() if embeddings else None)
+        return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
+    comparison = Comparison(model, inputs)
+    graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
+    scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
+    for subject, make in comparison.embeddings(embeddings).items():
+        vectors = make()
+        scores["probe"][subject] = _both(probe_score(vectors, task))
+        scores["clustering"][subject] = clustering_scores(vectors, task)
+        if inputs.adjacency is not None:
+            scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)
+        del vectors
     return {"metric": task.metric} | {kind: rows for kind, rows in scores.items() if rows}
 
 

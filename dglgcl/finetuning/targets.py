@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-import dgl
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
+from .._dgl import dgl
 from ..data import Dataset, Split, ogb
 from ..errors import InputError
 from ..evaluation import Score, Task, split_edges

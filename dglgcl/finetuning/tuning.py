@@ -9,7 +9,7 @@ from torch import Tensor
 from dglgcl_kernels import reusing_memory
 
 from ..data import Dataset
-from ..devices import explaining_memory, place
+from ..devices import computing, place
 from ..encoders.inference import AdaptableEncoder
 from ..encoders.norm import calibrating
 from ..errors import InputError
@@ -20,9 +20,10 @@ from ..graphs import gcn_operator
 from ..ids import node_ids
 from ..methods.base import Method
 from ..methods.structural import StructuralPretraining
+from ..objective import Batch, Objective, Schedule
 from ..progress import showing_progress
 from ..randomness import Draws, seeded_initialization
-from ..training import Batch, History, Objective, Schedule, train_selecting
+from ..training import History, Selection, Training
 from .network import Downstream, Example
 from .settings import FinetuneSettings
 from .targets import Properties, link_task
@@ -106,10 +107,9 @@ class FineTuned:
         batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
         schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids))
         every = s.select_every or math.ceil(schedule.epochs / _CHECKS)
-        self.history_, epoch = train_selecting(
-            objective, schedule, s.seed, self.model.device, network, lambda: sign * objective.validate().valid, every
-        )
-        self.network_, self.selected_epoch_ = network, epoch or 0
+        selection = Selection(network, lambda: sign * objective.validate().valid, every)
+        self.history_ = Training(objective, schedule, self.model.device, selection).run()
+        self.network_, self.selected_epoch_ = network, selection.restore_best() or 0
         self.score_, self.metric_ = objective.validate(), targets.metric
         self.classes_ = targets.classes if isinstance(targets, Task) else None
 
@@ -161,7 +161,7 @@ def finetune(
     if task not in ("node", "link", "graph") or (task == "graph") != dataset.is_collection:
         kinds = "'graph' for a collection" if dataset.is_collection else "'node' or 'link' for one graph"
         raise InputError(f"task must be {kinds}, not {task!r}")
-    model._check_fitted()
+    model.check_fitted()
     if not isinstance(model.network_.encoder, AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
     graph, pairs = dataset.graph, None
@@ -170,11 +170,11 @@ def finetune(
         graph, pairs, targets = link_task(dataset.graph, split)
     else:
         targets = Properties(dataset) if dataset.has_properties else Task(dataset)
-    with showing_progress(progress), reusing_memory(), explaining_memory(lambda: "load the model with device='cpu'"):
+    with showing_progress(progress), reusing_memory(), computing(lambda: "load the model with device='cpu'"):
         if pretrained and (task == "link" or has_classifier(model)):
             model = _without_leaks(model, dataset, graph, targets)
         with seeded_initialization(s.seed):
-            encoder = (model.network_ if pretrained else model._new_network()).encoder
+            encoder = (model.network_ if pretrained else model.new_network()).encoder
         assert isinstance(encoder, AdaptableEncoder)
         tuned = FineTuned(model, task, s)
         tuned._fit(encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets)

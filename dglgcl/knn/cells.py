@@ -3,41 +3,51 @@
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import squared_norms
+from dglgcl_kernels import best_columns, linear, squared_norms
 
 from ..randomness import Draws
 
 _ITERATIONS = 10
 _POINTS_PER_CELL = 40
-_ROWS_AT_ONCE = 2**15
+_SCORES_AT_ONCE = 2**21
 
 
-class FaissCells:
+def _scores(centroids: Tensor, points: Tensor) -> Tensor:
+    """By torch's products, which on the CPU are several times as fast as those that FAISS brings."""
+    return linear(points, centroids.T, -0.5 * squared_norms(centroids))
+
+
+def _nearest(centroids: Tensor, points: Tensor, count: int) -> Tensor:
+    pieces = points.split((_SCORES_AT_ONCE if points.is_cpu else 64 * _SCORES_AT_ONCE) // len(centroids) + 1)
+    return torch.cat([best_columns(_scores(centroids, rows), count) for rows in pieces])
+
+
+class Cells:
     def __init__(self, points: Tensor, count: int, draws: Draws) -> None:
-        import faiss
+        seed, sample = draws.seed(), points[draws.subset(len(points), _POINTS_PER_CELL * count).to(points.device)]
+        self.centroids = _faiss_means(sample, count, seed) if points.is_cpu else _device_means(sample, count)
 
-        self._means = faiss.Kmeans(
-            points.shape[1], count, niter=_ITERATIONS, min_points_per_centroid=1, seed=draws.seed() % 2**31
-        )
-        self._means.train(points[draws.subset(len(points), _POINTS_PER_CELL * count)].numpy())
+    def scores(self, points: Tensor) -> Tensor:
+        return _scores(self.centroids, points)
 
     def nearest(self, points: Tensor, count: int) -> Tensor:
-        return torch.from_numpy(self._means.index.search(points.numpy(), count)[1])
+        return _nearest(self.centroids, points, count)
 
 
-class DeviceCells:
+def _faiss_means(sample: Tensor, count: int, seed: int) -> Tensor:
+    import faiss
+
+    means = faiss.Kmeans(sample.shape[1], count, niter=_ITERATIONS, min_points_per_centroid=1, seed=seed % 2**31)
+    means.train(sample.numpy())
+    return torch.from_numpy(means.centroids)
+
+
+def _device_means(sample: Tensor, count: int) -> Tensor:
     """Lloyd's iterations in torch, because FAISS's k-means keeps its points on the host."""
-
-    def __init__(self, points: Tensor, count: int, draws: Draws) -> None:
-        sample = points[draws.subset(len(points), _POINTS_PER_CELL * count).to(points.device)]
-        self.centroids, ones = sample[:count].clone(), sample.new_ones(len(sample), 1)
-        for _ in range(_ITERATIONS):
-            cell = self.nearest(sample, 1)[:, 0]
-            sums = torch.zeros_like(self.centroids).index_add_(0, cell, sample)
-            sizes = ones.new_zeros(count, 1).index_add_(0, cell, ones)
-            self.centroids = torch.where(sizes > 0, sums / sizes, self.centroids)
-
-    def nearest(self, points: Tensor, count: int) -> Tensor:
-        bias = -0.5 * squared_norms(self.centroids)
-        pieces = points.split(_ROWS_AT_ONCE)
-        return torch.cat([torch.addmm(bias, rows, self.centroids.T).topk(count).indices for rows in pieces])
+    centroids, ones = sample[:count].clone(), sample.new_ones(len(sample), 1)
+    for _ in range(_ITERATIONS):
+        cell = _nearest(centroids, sample, 1)[:, 0]
+        sums = torch.zeros_like(centroids).index_add_(0, cell, sample)
+        sizes = ones.new_zeros(count, 1).index_add_(0, cell, ones)
+        centroids = torch.where(sizes > 0, sums / sizes, centroids)
+    return centroids

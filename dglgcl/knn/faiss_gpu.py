@@ -89,7 +89,7 @@ class GpuIndex:
         if probes is not None:
             self._index.nprobe = probes
         at_once = max(1, min(_QUERIES_AT_ONCE, _RESULTS_AT_ONCE // (k * (probes or 1))))
-        ids = self._points.new_empty(len(self._points), k, dtype=torch.int64)
+        ids = self._points.new_full((len(self._points), k), -1, dtype=torch.int64)
         torch.cuda.empty_cache()
         with _on_torchs_stream(ids.device):
             for rows in track(order.split(at_once), "Neighbours"):

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
-import dgl
 import torch
 from torch import Tensor
 
 from dglgcl_kernels import (
     Matrix,
     Pattern,
-    TopK,
     group_equal_rows,
     reusing_memory,
     spread_neighbors,
@@ -20,7 +18,8 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
-from ..devices import explaining_memory, place, resolve_device
+from .._dgl import dgl
+from ..devices import computing, place, resolve_device
 from ..errors import InputError
 from ..features import check_features
 from ..graphs import to_dgl
@@ -64,32 +63,43 @@ def _space(vectors: Matrix, metric: Metric, seed: int) -> Space:
     return Space(vectors, -0.5 * squared_norms(vectors) if by_distance else None, seed)
 
 
-def _search_distinct(vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws) -> tuple[TopK, float]:
+def _search_distinct(
+    vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws, hints: Tensor | None
+) -> tuple[Tensor, float]:
     space = _space(vectors, metric, draws.seed())
     dense_on_gpu = isinstance(vectors, Tensor) and not vectors.is_cpu
     if exact or (exact is None and len(vectors) <= (EXACT_ON_A_GPU_UP_TO if dense_on_gpu else EXACT_UP_TO)):
         found, recall = space.search_exactly(k), 1.0
     else:
-        found, recall = search_cells(space, k, draws)
-    if len(rows := unresolved_rows(space, found)):
+        found, recall = search_cells(space, k, draws, hints)
+    if len(rows := space.own(unresolved_rows(space, found))):
         found.ids[rows] = search_precisely(vectors, rows, k)
-    return found, recall
+    return space.from_all_ranks(found.ids), recall
 
 
 @torch.no_grad()
 def nearest_neighbors(
-    vectors: Matrix, k: int, metric: Metric = "cosine", exact: bool | None = None, seed: int = 0
+    vectors: Matrix,
+    k: int,
+    metric: Metric = "cosine",
+    exact: bool | None = None,
+    seed: int = 0,
+    hints: Tensor | None = None,
 ) -> Neighbors:
-    """Each row's k nearest other rows. Equal rows choose each other in a ring, so none becomes a hub."""
+    """Each row's k nearest other rows. Equal rows choose each other in a ring, so none becomes a hub.
+
+    `hints` has likely neighbours of each row. On the CPU, an approximate search then needs fewer probes.
+    """
     draws = Draws(seed, "neighbors")
     if metric == "cosine":
         vectors = unit_rows(vectors)
     groups = group_equal_rows(vectors, _COSINE_GRID if metric == "cosine" else 0, draws.seed())
     near_groups, recall = torch.empty(1, 0, dtype=torch.int32, device=vectors.device), 1.0
     if groups.num_rows > 1:
-        vectors = take_rows(vectors, groups.indices[groups.indptr[:-1]])
-        found, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws)
-        near_groups = found.ids
+        firsts = groups.indices[groups.indptr[:-1]]
+        vectors = take_rows(vectors, firsts)
+        hints = groups.transposed[0].indices[hints[firsts]] if hints is not None and hints.is_cpu else None
+        near_groups, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws, hints)
         if near_groups.min() < 0:
             raise InputError("some rows have no finite distance to the others: the vectors overflow or hold NaN")
     return Neighbors(spread_neighbors(groups, near_groups, k, draws.seed()), recall)
@@ -116,6 +126,6 @@ def knn_graph(
         raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
     target, vectors = resolve_device(device), check_features(features)
     check_k(k, len(vectors))
-    with reusing_memory(), explaining_memory(lambda: "lower k, or set device='cpu'"):
+    with reusing_memory(), computing(lambda: "lower k, or set device='cpu'"):
         ids = nearest_neighbors(place(vectors, target), k, metric, exact, seed).ids
         return to_dgl(Pattern.from_table(ids, len(vectors)))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from dglgcl_kernels import Matrix, Pattern, TopK, sddmm
 
+from .. import ranks
 from ..progress import track
 from . import faiss_gpu
 from .engines import record_search
@@ -28,8 +29,31 @@ class Space:
     def everyone(self) -> Tensor:
         return torch.arange(len(self.vectors), device=self.vectors.device)
 
-    def offer(self, best: TopK, queries: Tensor, keys: Tensor, slots: Tensor | None = None) -> None:
-        best.search(self.vectors, queries, keys, slots=slots, bias=self.bias, seed=self.tie_seed)
+    def own(self, rows: Tensor) -> Tensor:
+        """Those that this rank searches for."""
+        return rows if ranks.count() == 1 else rows[rows % ranks.count() == ranks.own()]
+
+    def from_all_ranks(self, ids: Tensor) -> Tensor:
+        if ranks.count() > 1:
+            rows = self.own(self.everyone)
+            ids[ranks.joined(rows)] = ranks.joined(ids[rows])
+        return ids
+
+    def offer(
+        self, best: TopK, queries: Tensor, keys: Tensor, slots: Tensor | None = None, mutual: bool = False
+    ) -> None:
+        best.search(self.vectors, queries, keys, slots=slots, bias=self.bias, seed=self.tie_seed, mutual=mutual)
+
+    @property
+    def can_be_mutual(self) -> bool:
+        return self.bias is None and self.vectors.device.type == "cpu"
+
+    def pooled(self, best: TopK) -> TopK:
+        """The best of what the ranks have found for each row."""
+        own, k = best.ids, best.ids.shape[1]
+        for rank in range(ranks.count() if ranks.count() > 1 else 0):
+            best = self.best_hints(torch.cat([best.ids, ranks.tensor_from(rank, own)], 1), k)
+        return best
 
     def search_all(self, queries: Tensor, k: int) -> TopK:
         """The exact neighbours, with a list for each query."""
@@ -50,13 +74,21 @@ class Space:
         ids = ids.masked_fill_(unusable, -1).gather(1, order[:, :k]).int()
         return TopK(scores[:, :k].contiguous(), ids), scores[:, k] == scores[:, k - 1]
 
+    def best_hints(self, hints: Tensor, k: int) -> TopK:
+        """Hints may repeat, and be fewer than k."""
+        ids = torch.nn.functional.pad(hints, (0, max(0, k + 1 - hints.shape[1])), value=-1).sort(1).values
+        ids[:, 1:].masked_fill_(ids[:, 1:] == ids[:, :-1], -1)
+        return self.ranked(ids, k)[0]
+
     def search_exactly(self, k: int) -> TopK:
-        if not isinstance(self.vectors, Tensor) or not faiss_gpu.usable(self.vectors, k + SPARE):
+        asking = self.own(self.everyone)
+        if isinstance(self.vectors, Tensor) and faiss_gpu.usable(self.vectors, k + SPARE):
+            record_search("FAISS GPU, flat")
+            best, tied = self.ranked(faiss_gpu.GpuIndex(self.vectors).search(k + SPARE, asking), k)
+            asking = asking[tied[asking]]  # FAISS gives every tie to the same few rows, which would become hubs.
+        else:
             record_search("tiled top-k, exact")
-            return self.search_all(self.everyone, k)
-        record_search("FAISS GPU, flat")
-        best, tied = self.ranked(faiss_gpu.GpuIndex(self.vectors).search(k + SPARE, self.everyone), k)
-        again = tied.nonzero()[:, 0]  # FAISS gives every tie to the same few rows, which would become hubs.
-        fair = self.search_all(again, k)
-        best.scores[again], best.ids[again] = fair.scores, fair.ids
+            best = TopK.empty(len(self.vectors), k, asking.device)
+        found = self.search_all(asking, k)
+        best.scores[asking], best.ids[asking] = found.scores, found.ids
         return best

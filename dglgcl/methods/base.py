@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -10,29 +9,33 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Generic, SupportsFloat, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import SparseMatrix, reusing_memory
+from dglgcl_kernels import Sampler, SparseMatrix, reusing_memory
 
-from ..devices import CPU, explaining_memory, resolve_device
-from ..encoders import Allocate, Encoder
+from .. import ranks
+from ..checkpoints import Checkpoints
+from ..devices import CPU, computing, resolve_device
+from ..encoders import Allocate
 from ..encoders.inference import embed_graphs, embed_nodes
 from ..errors import InputError
 from ..features import fingerprint
-from ..files import atomically
+from ..foreign import ForeignSampler
 from ..graph_sets import Graphs
 from ..graphs import gcn_operator
 from ..ids import node_ids
 from ..inputs import Inputs
 from ..knn.engines import recording_searches
-from ..progress import showing_progress
+from ..mapped_arrays import compute_into
+from ..objective import Objective, Schedule
+from ..progress import showing_progress, task
 from ..randomness import seeded_initialization
-from ..scaling import Scaler
 from ..settings import TrainingSettings
 from ..storage import write_model
-from ..training import History, Objective, Schedule, train_selecting
+from ..training import History, Selection, Training
+from .memory import check_memory
+from .network import Network
 
 _DISPLACES = {
     "steps": ("epochs",),
@@ -42,19 +45,7 @@ _DISPLACES = {
 }
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
-
-
-class Network(nn.Module):
-    """The part of a method that is saved."""
-
-    encoder: Encoder
-    fitted_on: Tensor
-    """A digest of the training data."""
-
-    def __init__(self, scaler: Scaler | None = None) -> None:
-        super().__init__()
-        self.scaler = scaler or Scaler("raw", 0)
-        self.register_buffer("fitted_on", torch.zeros(32, dtype=torch.uint8))
+CheckpointsLike = Checkpoints | str | PathLike[str] | None
 
 
 class Method(ABC, Generic[_S]):
@@ -63,11 +54,16 @@ class Method(ABC, Generic[_S]):
     name: ClassVar[str]
     title: ClassVar[str]
     settings_type: ClassVar[type[TrainingSettings]]
-    resolved_type: ClassVar[type[TrainingSettings]]
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]]
+    resolved_type: ClassVar[type[TrainingSettings] | None] = None
+    """That of `settings_`, if it is stricter."""
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     takes_collections: ClassVar[bool] = False
+    takes_parts: ClassVar[tuple[str, ...]] = ("sampler",)
+    """Which of a user's own parts it can train with."""
     displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
     """A setting that is given by name wins over these other settings of a preset."""
+    finishes_untrained: ClassVar[bool] = False
+    """Whether even the untrained model needs `Objective.finish`. Otherwise it is spared the preparation."""
 
     settings: _S
     settings_: _S
@@ -79,10 +75,17 @@ class Method(ABC, Generic[_S]):
     history_: History
     selected_epoch_: int | None
 
-    def __init__(self, *, preset: str | None = None, device: str | torch.device = "auto", **settings: Any) -> None:
+    def __init__(
+        self, *, preset: str | None = None, device: str | torch.device = "auto", sampler: Any = None, **settings: Any
+    ) -> None:
         if preset is not None and preset not in self.presets:
             raise InputError(f"unknown preset {preset!r}; {self.name} has {', '.join(self.presets)}")
         self.preset, self.device = preset, resolve_device(device)
+        self.parts = {} if sampler is None else {"sampler": ForeignSampler.checked(sampler)}
+        if isinstance(settings.get("encoder"), nn.Module):
+            self.parts["encoder"] = settings.pop("encoder")
+        if refused := self.parts.keys() - self.takes_parts:
+            raise InputError(f"{self.title} is defined by its own {min(refused)}, so it takes no other")
         displaced = {other for name in settings for other in (_DISPLACES | self.displaces).get(name, ())}
         base = {name: value for name, value in self.presets.get(preset or "", {}).items() if name not in displaced}
         self.settings = self.settings_type.checked(base | settings)  # type: ignore[assignment]
@@ -91,36 +94,34 @@ class Method(ABC, Generic[_S]):
         changed = self.settings.model_dump(exclude_defaults=True)
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
 
-    @abstractmethod
-    def _resolve(self, inputs: Inputs) -> _S:
+    def resolve(self, inputs: Inputs) -> _S:
         """Check the settings against the data, and fill in the defaults that depend on it."""
+        return self.settings
 
     @abstractmethod
-    def _new_network(self) -> Network: ...
+    def new_network(self) -> Network: ...
 
     @abstractmethod
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective: ...
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective: ...
 
-    def _finish(self, objective: Any) -> None:
-        """Make the network ready for use, as training has it now. Training may go on afterwards."""
+    def new_sampler(self, inputs: Inputs, may_pad: bool = False) -> Sampler:
+        if "sampler" in self.parts:
+            return ForeignSampler(self.parts["sampler"])
+        return Sampler(len(inputs.features), self.device, may_pad)
 
-    def _needs_objective(self, schedule: Schedule) -> bool:
-        """The untrained model is spared the preparation, unless `_finish` reads it."""
-        return schedule.epochs > 0
-
-    def _given(self, inputs: Inputs) -> SparseMatrix | None:
+    def given_graph(self, inputs: Inputs) -> SparseMatrix | None:
         """The graph that the model reads."""
         return inputs.graph
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         """The matrix that the encoder propagates with."""
-        return gcn_operator(inputs.graph, self.settings_.self_weight)  # type: ignore[attr-defined]
+        return gcn_operator(inputs.graph, getattr(self.settings_, "self_weight", 0))
 
     def _memory_advice(self) -> str:
-        """Which settings to lower when the device runs out of memory."""
+        """Which settings to lower when memory runs out."""
         size = getattr(self, "settings_", self.settings).batch_size
         step = f"lower batch_size from {size}, or fanouts" if size else "set batch_size to train sampled"
-        return f"{step}; or set device='cpu'"
+        return step if self.device == CPU else f"{step}; or set device='cpu'"
 
     def _check_features(self, inputs: Inputs) -> None:
         if inputs.structural != self.structural_features_:
@@ -142,12 +143,21 @@ class Method(ABC, Generic[_S]):
     def embedding_dim_(self) -> int:
         return self.settings_.out_dim  # type: ignore[attr-defined]
 
+    @property
+    def encoder_(self) -> nn.Module:
+        """The trained encoder. One that was given comes back as a trained copy."""
+        self.check_fitted()
+        return getattr(self.network_.encoder, "module", self.network_.encoder)
+
     def describe(self) -> str:
         return self.title
 
+    def _digest(self, inputs: Inputs) -> Tensor:
+        return inputs.digest(with_graph=self.given_graph(inputs) is not None)
+
     def was_fitted_on(self, inputs: Inputs) -> bool:
-        self._check_fitted()
-        return torch.equal(fingerprint(inputs.features, self._given(inputs)), self.network_.fitted_on.cpu())
+        self.check_fitted()
+        return torch.equal(self._digest(inputs), self.network_.fitted_on.cpu())
 
     def inputs(self, graph: Any, features: Any) -> Inputs:
         """Checked, and on the model's device."""
@@ -164,77 +174,109 @@ class Method(ABC, Generic[_S]):
         features: Any = None,
         *,
         select: Callable[[_M], float] | None = None,
+        checkpoints: CheckpointsLike = None,
         progress: bool = False,
     ) -> _M:
-        """Train from scratch, without labels. A fit that fails leaves the model as it was.
+        """Train without labels. A fit that fails leaves the model as it was.
 
         The result is the last step's, unless `select` is given: it gets the model every `select_every`
-        epochs, and the epoch with its highest score is kept.
+        epochs, and the epoch with its highest score is kept. With `checkpoints`, a folder, training is saved
+        there as it goes, and goes on from what is there.
         """
-        return self._fit_in_place(lambda: self.training_inputs(graph, features), select, progress)
+        return self._fit_in_place(lambda: self.training_inputs(graph, features), select, checkpoints, progress)
 
     def _fit_in_place(
-        self: _M, inputs: Callable[[], Inputs], select: Callable[[_M], float] | None, progress: bool
+        self: _M,
+        inputs: Callable[[], Inputs],
+        select: Callable[[_M], float] | None,
+        checkpoints: CheckpointsLike,
+        progress: bool,
     ) -> _M:
-        with showing_progress(progress), explaining_memory(self._memory_advice):
-            self.__dict__ = self.fitted_copy(inputs(), select).__dict__
+        if checkpoints is not None and not isinstance(checkpoints, Checkpoints):
+            checkpoints = Checkpoints(checkpoints)
+        with showing_progress(progress), computing(self._memory_advice):
+            self.__dict__ = self.fitted_copy(inputs(), select, checkpoints).__dict__
         return self
 
-    def fitted_copy(self: _M, inputs: Inputs, select: Callable[[_M], float] | None = None, **changes: Any) -> _M:
+    def fitted_copy(
+        self: _M,
+        inputs: Inputs,
+        select: Callable[[_M], float] | None = None,
+        checkpoints: Checkpoints | None = None,
+        **changes: Any,
+    ) -> _M:
         """A new model with these settings and some `changes` to them."""
         model = type(self)(preset=self.preset, device=self.device, **self.settings.model_dump() | changes)
-        with reusing_memory(), explaining_memory(model._memory_advice), recording_searches() as searches:
-            model._fit(inputs, select)
+        model.parts = self.parts
+        with reusing_memory(), computing(model._memory_advice), recording_searches() as searches:
+            model._fit(inputs, select, checkpoints)
         model.history_.searches = sorted(searches)
         return model
 
-    def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None) -> None:
+    def plan(self, inputs: Inputs) -> tuple[_S, Schedule]:
+        """The settings and the schedule that a fit on these inputs has."""
         if not len(inputs.features):
             raise InputError("every graph of the collection is empty")
         if len(inputs) < 2:
             raise InputError(
                 f"{self.title} needs at least 2 {'graphs' if inputs.members else 'nodes'}, not {len(inputs)}"
             )
-        settings = self._resolve(inputs)
+        settings = self.resolve(inputs)
         schedule = Schedule.of(settings, len(inputs))
-        self.settings_ = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
-        self.num_features_, self.selected_epoch_, self.history_ = (
-            inputs.features.shape[1],
-            None,
-            History(device=str(self.device)),
-        )
-        self.structural_features_ = inputs.structural
+        return settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size}), schedule
+
+    def _job(self, inputs: Inputs, selects: bool) -> dict[str, Any]:
+        """All that a checkpoint depends on."""
+        members = inputs.members.indptr if inputs.members else None
+        data = fingerprint(self.network_.fitted_on, members, inputs.edge_features, inputs.labels).numpy().tobytes()
+        about = {"method": self.name, "data": data.hex(), "ranks": ranks.count(), "selection": selects}
+        return about | {"own parts": sorted(self.parts)} | self.settings_.model_dump()
+
+    def start(self, inputs: Inputs) -> Schedule:
+        """Make this the untrained network for these inputs, before any preparation."""
+        self.settings_, schedule = self.plan(inputs)
+        if self.device == CPU:
+            check_memory(self.settings_, inputs)
+        self.num_features_, self.structural_features_ = inputs.features.shape[1], inputs.structural
+        self.selected_epoch_, self.history_ = None, History(device=str(self.device))
         self._initialize()
-        self.network_.fitted_on = fingerprint(inputs.features, self._given(inputs))
+        self.network_.fitted_on = self._digest(inputs)
         self.network_.scaler.fit(inputs.features, may_be_constant=inputs.structural)
-        if not self._needs_objective(schedule):
-            return
-        objective = self._objective(inputs, schedule)
-        every = settings.select_every or math.ceil(schedule.epochs / 10)
+        return schedule
 
-        def score(select: Callable[[Any], float]) -> float:
-            self._finish(objective)
-            if not isinstance(value := select(self), SupportsFloat) or math.isnan(value):
-                raise InputError(f"select must return a number, not {value!r}")
-            return value
-
-        scoring = partial(score, select) if select else None
-        self.history_, self.selected_epoch_ = train_selecting(
-            objective, schedule, settings.seed, self.device, self.network_, scoring, every
-        )
+    def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None, checkpoints: Checkpoints | None) -> None:
+        with task("Preparing", None):
+            schedule = self.start(inputs)
+            saved = checkpoints and checkpoints.open(self._job(inputs, select is not None))
+            if not (schedule.epochs or self.finishes_untrained):
+                return
+            objective = self.new_objective(inputs, schedule)
+        every = self.settings_.select_every or math.ceil(schedule.epochs / 10)
+        selection = Selection(self.network_, partial(self._score, objective, select), every) if select else None
+        training = Training(objective, schedule, self.device, selection, checkpoints)
+        if saved:
+            training.restore(saved)
+            saved.clear()
+        self.history_, self.selected_epoch_ = training.run(), selection.restore_best() if selection else None
         if self.selected_epoch_ is None:
-            self._finish(objective)
+            with task("Finishing", None):
+                objective.finish()
         self.network_.eval().zero_grad()
+
+    def _score(self, objective: Objective, select: Callable[[Any], float]) -> float:
+        objective.finish()
+        if not isinstance(value := select(self), SupportsFloat) or math.isnan(value):
+            raise InputError(f"select must return a number, not {value!r}")
+        return value
 
     def _initialize(self) -> None:
         with seeded_initialization(self.settings_.seed):
-            self.network_ = self._new_network().to(self.device).eval()
+            self.network_ = self.new_network().to(self.device).eval()
 
-    def _check_fitted(self) -> None:
+    def check_fitted(self) -> None:
         if not hasattr(self, "network_"):
             raise InputError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
-    @torch.no_grad()
     def embed(
         self,
         graph: Graphs | None,
@@ -249,16 +291,16 @@ class Method(ABC, Generic[_S]):
         The result is on the device of `features`. With `out`, the rows go to that .npy file and the result maps it;
         on the CPU, layers in between go to disk too.
         """
-        self._check_fitted()
-        advice = "embed fewer nodes at a time with nodes=, or load the model with device='cpu'"
-        with showing_progress(progress), explaining_memory(lambda: advice):
+        self.check_fitted()
+        advice = "embed fewer nodes at a time with nodes=, or on the CPU into a file with out="
+        with showing_progress(progress), computing(lambda: advice):
             inputs = self.inputs(graph, features)
             if out is None:
                 return self.encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
-            with atomically(Path(out)) as draft, draft.open("wb") as file:
-                on_disk = (lambda *shape: _on_disk(draft.parent, shape)) if self.device == CPU else None
-                np.save(file, self.encode(inputs, nodes, on_disk).cpu().numpy())
-            return torch.from_numpy(np.load(out, mmap_mode="c"))
+            return self.encode_into(Path(out), inputs, nodes)
+
+    def encode_into(self, path: Path, inputs: Inputs, nodes: Any = None) -> Tensor:
+        return compute_into(path, lambda on_disk: self.encode(inputs, nodes, on_disk if self.device == CPU else None))
 
     @torch.no_grad()
     def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
@@ -272,7 +314,7 @@ class Method(ABC, Generic[_S]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `dglgcl.load` opens."""
-        self._check_fitted()
+        self.check_fitted()
         description = {
             "method": self.name,
             "preset": self.preset,
@@ -280,25 +322,29 @@ class Method(ABC, Generic[_S]):
             "resolved_settings": self.settings_.model_dump(),
             "num_features": self.num_features_,
             "structural_features": self.structural_features_,
+            "own_encoder": type(self.parts["encoder"]).__name__ if "encoder" in self.parts else None,
             "selected_epoch": self.selected_epoch_,
             "history": dataclasses.asdict(self.history_),
         }
-        write_model(path, description, self.network_.state_dict())
+        if ranks.leads():
+            write_model(path, description, self.network_.state_dict())
 
     @classmethod
     def restore(
-        cls: type[_M], description: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device
+        cls: type[_M],
+        description: Mapping[str, Any],
+        tensors: Mapping[str, Tensor],
+        device: torch.device,
+        encoder: nn.Module | None,
     ) -> _M:
+        if (encoder is None) == bool(kind := description.get("own_encoder")):
+            raise InputError(f"it needs encoder=, a {kind} of the same shape" if kind else "it takes no encoder=")
         model = cls(device=device, **description["settings"])
+        model.parts = {} if encoder is None else {"encoder": encoder}
         model.preset, model.num_features_ = description["preset"], description["num_features"]
-        model.settings_ = cls.resolved_type.checked(description["resolved_settings"])
+        model.settings_ = (cls.resolved_type or cls.settings_type).checked(description["resolved_settings"])
         model.selected_epoch_, model.history_ = description["selected_epoch"], History(**description["history"])
         model.structural_features_ = description.get("structural_features", False)
         model._initialize()
         model.network_.load_state_dict(tensors)
         return model
-
-
-def _on_disk(folder: Path, shape: tuple[int, ...]) -> Tensor:
-    with tempfile.TemporaryFile(dir=folder) as file:
-        return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))

@@ -2,10 +2,10 @@
 
 import math
 
-import dgl
 import numpy as np
 import torch
 
+from .._dgl import dgl
 from ..errors import InputError
 from ..graphs import to_dgl, undirected
 

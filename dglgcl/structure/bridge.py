@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl_kernels import Pattern
 
 _THREADED_FROM = 2**20  # Entries. NetworKit's threads are not torch's, and the two pools fight over short jobs.
+
+
+def _each_edge_once(graph: Pattern) -> tuple[NDArray[np.uint64], ...]:
+    rows, columns = np.arange(graph.num_rows, dtype=np.int32).repeat(graph.indptr.diff()), graph.indices.numpy()
+    upper = rows < columns
+    return rows[upper].astype(np.uint64), columns[upper].astype(np.uint64)
 
 
 @contextmanager
@@ -20,10 +27,8 @@ def in_networkit(graph: Pattern, repeatable: bool = False) -> Iterator[tuple[Any
 
     before = networkit.getMaxNumberOfThreads()
     networkit.setNumberOfThreads(1 if repeatable or graph.num_entries < _THREADED_FROM else torch.get_num_threads())
-    rows, columns = graph.rows.numpy(), graph.indices.numpy()
-    ends = tuple(ids[rows < columns].astype(np.uint64) for ids in (rows, columns))
     try:
-        yield networkit, networkit.GraphFromCoo(ends, n=graph.num_rows)
+        yield networkit, networkit.GraphFromCoo(_each_edge_once(graph), n=graph.num_rows)
     finally:
         networkit.setNumberOfThreads(before)
 

@@ -4,7 +4,6 @@ import math
 import warnings
 from typing import Any
 
-import dgl
 import numpy as np
 import scipy.sparse as sp
 import scipy.special
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from dglgcl_kernels import Pattern, SparseMatrix
 
+from .._dgl import dgl
 from ..errors import InputError
 from ..features import to_scipy
 from ..graphs import to_adjacency

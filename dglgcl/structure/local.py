@@ -8,6 +8,7 @@ from dglgcl_kernels import Pattern, SparseMatrix, spmm
 
 from ..errors import InputError
 from ..features import to_scipy
+from ..progress import task
 from .bridge import in_networkit, scores_of
 
 _WALK_LIMIT = 2e10
@@ -41,7 +42,7 @@ def local_statistics(graph: Pattern, influence_hops: int = 1) -> Tensor:
     graph = graph.moved(Tensor.cpu)
     if not graph.num_entries:
         return torch.zeros(graph.num_rows, 4)
-    with in_networkit(graph) as (networkit, copy):
+    with task("Structural features", None), in_networkit(graph) as (networkit, copy):
         cores = scores_of(networkit.centrality.CoreDecomposition(copy))
         clustering = scores_of(networkit.centrality.LocalClusteringCoefficient(copy, turbo=True))
     degrees = graph.indptr.diff().float()

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
-import dgl
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from dglgcl_kernels import Pattern, SparseMatrix, ego_members, spmm, subtree_labels, walk_members
 
+from .. import ranks
+from .._dgl import dgl
 from ..features import to_scipy
 from ..graphs import to_adjacency
-from ..progress import showing_progress, track
+from ..progress import showing_progress
 from ..randomness import Draws
 from ..settings import Seed, Settings
 
@@ -63,8 +64,13 @@ def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int) -> Tensor:
     kept = eigenvalues > 1e-8 * eigenvalues[-1]  # Equal landmarks make the kernel singular.
     factor = torch.from_numpy(landmarks.T @ (axes[:, kept] * eigenvalues[kept].rsqrt()).flip(1).numpy()).float()
     vectors = torch.empty(graph.num_rows, factor.shape[1])
-    for roots in track(torch.arange(graph.num_rows).split(_MEMBERS_AT_ONCE // s.max_subgraph), "Topology vectors"):
-        vectors[roots] = spmm(_counts(*_labels(graph, roots, s, walk_seed), known), factor)
+    batches = torch.arange(graph.num_rows).split(_MEMBERS_AT_ONCE // s.max_subgraph)
+
+    def compute(roots: Tensor) -> Tensor:
+        return spmm(_counts(*_labels(graph, roots, s, walk_seed), known), factor)
+
+    for roots, rows in zip(batches, ranks.divided(batches, compute, "Topology vectors"), strict=True):
+        vectors[roots] = rows
     return vectors
 
 

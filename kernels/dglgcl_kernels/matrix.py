@@ -11,7 +11,9 @@ from torch import Tensor
 
 from .bodies import bodies_for
 from .memory import new_floats
-from .pattern import Pattern
+from .pattern import HUGE_FROM, Pattern
+
+_ENTRIES_AT_ONCE = 2**21
 
 
 def floats(tensor: Tensor) -> Tensor:
@@ -79,6 +81,17 @@ class SparseMatrix:
 
     def with_values(self, values: Tensor) -> SparseMatrix:
         return SparseMatrix(self.pattern, values)
+
+    def mapped(self, new_values: Callable[[Tensor, Tensor, Tensor], Tensor]) -> SparseMatrix:
+        """With the values new_values(rows, columns, values). A huge matrix goes in pieces, to spare the temporaries."""
+        if self.pattern.num_entries < HUGE_FROM or not self.values.is_cpu:
+            return self.with_values(new_values(self.pattern.rows, self.pattern.indices, self.values))
+        out, height = torch.empty_like(self.values), max(1, len(self) * _ENTRIES_AT_ONCE // len(self.values))
+        for start in range(0, len(self), height):
+            piece, first = self.row_range(start, start + height), int(self.pattern.indptr[start])
+            values = new_values(piece.pattern.rows + start, piece.pattern.indices, piece.values)
+            out[first : first + len(values)] = values
+        return self.with_values(out)
 
     def _rearranged(self, pattern: Pattern, positions: Tensor) -> SparseMatrix:
         return SparseMatrix(pattern, self.values.index_select(0, positions))

@@ -18,6 +18,9 @@ from torch import Tensor
 MAX_ENTRIES = 2**31 - 1
 _POOLED_FROM = 2**18  # Floats; malloc reuses smaller blocks well.
 _CACHED_UP_TO = 2**22
+# Larger arrays have a row for each node or edge of a huge graph. They are made once, and keeping them wastes gigabytes.
+_POOLED_UP_TO = 2**27
+_IDS_POOLED_UP_TO = 2**24
 _LINE = 16
 _free: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("free_buffers", default=None)
 
@@ -43,7 +46,7 @@ def new_floats(*shape: int, device: torch.device) -> Tensor:
     size = math.prod(shape)
     if size < _POOLED_FROM or device.type != "cpu":  # torch's CUDA allocator reuses memory by itself.
         return torch.empty(shape, dtype=torch.float32, device=device)
-    pool, needed = _free.get(), size + _LINE
+    pool, needed = _free.get() if size <= _POOLED_UP_TO else None, size + _LINE
     free = pool or []
     fitting = (at for at in reversed(range(len(free))) if needed <= len(free[at]) <= 1.5 * needed)
     # A small buffer that was just freed is still in the cache. For a large one, the tightest fit saves memory.
@@ -68,6 +71,8 @@ def _check_entries(count: int) -> None:
 
 def new_ids(count: int, device: torch.device) -> Tensor:
     _check_entries(count)
+    if count > _IDS_POOLED_UP_TO and device.type == "cpu":
+        return torch.from_numpy(np.empty(count, np.int32))
     return new_floats(count, device=device).view(torch.int32)
 
 

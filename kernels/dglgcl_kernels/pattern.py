@@ -12,6 +12,9 @@ from torch import Tensor
 from .bodies import bodies_for
 from .memory import even_offsets, new_ids, offsets
 
+HUGE_FROM = 2**25
+"""Entries. Above it, memory for further arrays of their length costs more than they save."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pattern:

@@ -9,7 +9,7 @@ from .bodies import bodies_for
 from .dense import linear
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
-from .pattern import Pattern
+from .pattern import HUGE_FROM, Pattern
 
 
 def _spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
@@ -105,7 +105,8 @@ class _Sddmm(torch.autograd.Function):
     def forward(ctx: Any, pairs: Pattern, layout: Pattern | None, values: Tensor) -> Tensor:
         ctx.patterns = pairs, layout
         ctx.save_for_backward(values)
-        if not (pairs.symmetric and values.is_cpu):  # On a GPU, picking out a half costs more than it saves.
+        # On a GPU, picking out a half costs more than it saves.
+        if not (pairs.symmetric and values.is_cpu and pairs.num_entries < HUGE_FROM):
             return _row_dots(pairs, layout, values)
         half, positions = pairs.lower_half
         dots = _row_dots(half, layout, values)

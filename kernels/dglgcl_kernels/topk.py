@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .bodies import bodies_for
+from .cpu.topk import merge_columns
 from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
 from .memory import new_floats
 from .pattern import Pattern
@@ -16,6 +17,7 @@ from .products import matmul, sddmm
 
 _TILE_ELEMENTS = 2**20
 _TILE_KEYS = 2048
+_MERGED_UP_TO = 48
 _GPU_TILE_GAIN = 4  # Each side of a tile is this many times longer there.
 
 
@@ -31,6 +33,15 @@ def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Te
 def kth_smallest(values: Tensor, k: int) -> Tensor:
     """On CUDA, torch's `kthvalue` gives a whole vector to one block of threads, and a sort is far quicker."""
     return values.kthvalue(k).values if values.is_cpu else values.sort().values[k - 1]
+
+
+def best_columns(scores: Tensor, k: int) -> Tensor:
+    """The indices of `topk`. On the CPU, the merge skips whole vectors of scores that are too low."""
+    if not scores.is_cpu or k > _MERGED_UP_TO:
+        return scores.topk(k).indices
+    best, (rows, columns) = TopK.empty(len(scores), k), (torch.arange(size, dtype=torch.int32) for size in scores.shape)
+    bodies_for(scores).merge_tile(floats(scores), -1 - rows, columns, rows, 0, best.scores, best.ids)
+    return best.ids.long().clamp_(min=0)  # A row of NaN fills no place.
 
 
 @dataclass
@@ -88,12 +99,16 @@ class TopK:
         slots: Tensor | None = None,
         bias: Tensor | None = None,
         seed: int = 0,
+        mutual: bool = False,
     ) -> None:
         """Offer the rows `keys` of `vectors` to the rows `queries`, scored by inner product plus bias[key].
 
         Query q updates list slots[q], by default its own row's; no list may be named twice. A row never takes
-        itself or a key that it already has, and the seed breaks ties.
+        itself or a key that it already has, and the seed breaks ties. With `mutual`, the same products also
+        offer the queries to the keys, which must be distinct.
         """
+        if mutual and (slots is not None or bias is not None or not self.ids.is_cpu):
+            raise ValueError("a mutual search is for the CPU, without slots or a bias")
         gain = 1 if self.ids.is_cpu else _GPU_TILE_GAIN
         among_themselves = queries is keys and len(keys) <= gain * _TILE_KEYS
         queries, keys = queries.int().contiguous(), keys.int().contiguous()
@@ -114,3 +129,5 @@ class TopK:
                 tile = _scores(row_range(asking, start, start + height), columns, key_bias)
                 rows = slice(start, start + height)
                 bodies_for(tile).merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)
+                if mutual:
+                    merge_columns(tile, queries[rows], key_ids, seed, self.scores, self.ids)

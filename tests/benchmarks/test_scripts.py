@@ -2,39 +2,48 @@ import json
 import sys
 
 import dgl
-import numpy as np
 import pytest
 import torch
 
-from benchmarks import accuracy, centralities, gpu, neighbors, throughput, transfer
+import dglgcl
+from benchmarks import accuracy, centralities, gpu, neighbors, scaling, throughput, transfer
+from benchmarks.cases import CASES, ON_COLLECTIONS
+from benchmarks.floor import Machine, floor_of
 from benchmarks.plain_sublime import PlainSublime
 from benchmarks.pyg_sublime import PygSublime
-from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL
-from dglgcl.graphs import to_adjacency, to_dgl
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, StructuralPretraining
+from dglgcl.objective import Batch, Schedule
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch, Schedule
-from tests.support import close, collection, communities, objective_of
+from dglgcl_kernels import SparseMatrix, spmm
+from tests.support import close, collection, communities, objective_of, save_toy
 
 
-@pytest.mark.parametrize("batches", [{}, {"batch_size": 60, "fanouts": (-1, -1)}])
+def first_loss(peer):
+    before, steps = peer.epoch_parts()
+    before()
+    return steps[0]()
+
+
+@pytest.mark.parametrize("batches", [{"learner": "mlp"}, {"learner": "mlp", "batch_size": 60, "fanouts": (-1, -1)}, {}])
 def test_the_plain_baseline_is_the_same_algorithm(batches):
     graph, x, _ = communities()
     quiet = {"dropout": 0, "edge_drop": 0, "learner_mask": 0, "anchor_mask": 0}
-    settings = throughput.CASES["sublime"].sizes | throughput.CASES["sublime"].algorithm | quiet | batches
+    settings = CASES["sublime"].sizes | CASES["sublime"].algorithm | quiet | batches
     untrained, trained = (SUBLIME(device="cpu", **settings, epochs=epochs).fit(graph, x) for epochs in (0, 1))
     torch.manual_seed(0)
-    plain, network = PlainSublime(to_dgl(to_adjacency(graph).pattern), x, untrained.settings_), untrained.network_
+    objective = untrained.new_objective(untrained.inputs(graph, x), Schedule.of(untrained.settings_, 60))
+    plain, network = PlainSublime(objective), untrained.network_
     for theirs, ours in zip(plain.layers, network.encoder.layers, strict=True):
         theirs.weight.data = ours.weight.data
     for theirs, ours in zip(plain.head[::2], network.head.children(), strict=True):
         theirs.weight.data, theirs.bias.data = ours.weight.data.T.contiguous(), ours.bias.data
-    close(torch.tensor(plain.epoch()[1]), torch.tensor(trained.history_.losses[0]), 1e-3)
+    close(first_loss(plain), torch.tensor(trained.history_.losses[0]), 1e-3)
 
 
 def test_the_pyg_peer_is_the_same_step():
     (graph, x, _), seeds = communities(), torch.arange(20)
     model = SUBLIME(device="cpu", epochs=0, batch_size=20, learner_mask=0, anchor_mask=0).fit(graph, x)
-    objective = model._objective(model.inputs(graph, x), Schedule.of(model.settings_, 60))
+    objective = model.new_objective(model.inputs(graph, x), Schedule.of(model.settings_, 60))
     with torch.no_grad():
         objective.before_epoch(0, torch.arange(60), Draws(0, "epoch"))
     peer = PygSublime(objective)
@@ -50,7 +59,7 @@ FULL_AND_SAMPLED = [("plain DGL", None), ("plain DGL", 60), ("PyTorch Geometric"
 
 @pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
 def test_the_ftgcl_baselines_are_the_same_algorithm(code, batch_size):
-    case, sizes = throughput.CASES["ftgcl"], {"out_dim": 8, "proj_dim": 5, "k": 3, "fanouts": (-1, -1)}
+    case, sizes = CASES["ftgcl"], {"out_dim": 8, "proj_dim": 5, "k": 3, "fanouts": (-1, -1)}
     _, ours = objective_of(FTGCL(**case.algorithm | sizes, batch_size=batch_size), *communities()[:2])
     peer, network = case.peers[code](ours), ours.network
     for theirs, own in zip(peer.layers, network.encoder.layers, strict=True):
@@ -64,16 +73,16 @@ def test_the_ftgcl_baselines_are_the_same_algorithm(code, batch_size):
     for theirs, own in zip(peer.head[::2], (network.head_in, network.head_out), strict=True):
         theirs.weight.data, theirs.bias.data = own.weight.data.T.clone(), own.bias.data.clone()
     expected = ours.loss(Batch(torch.arange(60), not batch_size), Draws(0, "step"))
-    close(torch.tensor(peer.epoch()[1]), expected, 1e-3)
+    close(first_loss(peer), expected, 1e-3)
 
 
 @pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
 def test_the_sail_baselines_are_the_same_algorithm(code, batch_size, monkeypatch):
     """Every random node is node 0, in both."""
-    case, sizes = throughput.CASES["sail"], {"out_dim": 8, "fanouts": (-1, -1, -1), "batch_size": batch_size}
+    case, sizes = CASES["sail"], {"out_dim": 8, "fanouts": (-1, -1, -1), "batch_size": batch_size}
     (graph, x, _), model = communities(), SAIL(**case.algorithm | sizes, epochs=0)
     graph, seeds = dgl.add_edges(graph, torch.arange(59), torch.arange(1, 60)), torch.arange(60)
-    ours = model.fit(graph, x)._objective(model.inputs(graph, x), Schedule(60, 1, batch_size))
+    ours = model.fit(graph, x).new_objective(model.inputs(graph, x), Schedule(60, 1, batch_size))
     monkeypatch.setattr(ours, "_strangers", lambda *a: (torch.zeros(a[2], dtype=torch.int32), torch.ones(a[2])))
     peer = case.peers[code](ours)
     monkeypatch.setattr(peer, "draw", lambda _, count: torch.zeros(count, dtype=torch.int64))
@@ -85,10 +94,7 @@ def test_the_sail_baselines_are_the_same_algorithm(code, batch_size, monkeypatch
     close(*(100 * g for g in torch.autograd.grad(sum(losses), [ours.student.weight, peer.weight])))
 
 
-@pytest.mark.parametrize("code", ["plain DGL", "PyTorch Geometric"])
-def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
-    _, ours = objective_of(AutoGCL(hidden_dim=8, generator_dim=8, proj_dim=4), collection(9)[0], None)
-    peer, network = throughput.CASES["autogcl"].peers[code](ours.train()), ours.network
+def copy_gins(peer, network):
     pairs = list(zip(peer.head[::2], network.head.children(), strict=True))
     for stack, gin in zip([peer.encoder, *peer.generators], [network.encoder, *network.generators], strict=True):
         for theirs, own in zip(stack, gin.layers, strict=True):
@@ -96,6 +102,68 @@ def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
             theirs[4].weight.data, theirs[4].bias.data = own.norm.scale.data, own.norm.shift.data
     for theirs, own in pairs:
         theirs.weight.data, theirs.bias.data = own.weight.data.T, own.bias.data
+
+
+@pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
+def test_the_autogcl_baselines_on_one_graph_are_the_same_algorithm(code, batch_size, monkeypatch):
+    model = AutoGCL(hidden_dim=8, proj_dim=4, fanouts=(-1, -1), batch_size=batch_size)
+    _, ours = objective_of(model, *communities()[:2])
+    peer, seeds = CASES["autogcl"].peers[code](ours.train()), torch.arange(20 if batch_size else 60)
+    copy_gins(peer, ours.network)
+    monkeypatch.setattr(Draws, "gumbel", lambda *_: torch.zeros(3))
+    monkeypatch.setattr(peer, "choose", lambda logits: torch.eye(3)[logits.argmax(1)])
+    for step in range(3):
+        draws = Draws(0, "step", step)
+        draws.seed()
+        monkeypatch.setattr(peer, "views", draws.subset(3, 2).tolist)
+        theirs = (peer.sampled_loss if batch_size else peer.full_graph_loss)(seeds)
+        close(ours.loss(Batch(seeds, not batch_size), Draws(0, "step", step)), theirs, 1e-3)
+
+
+def test_the_structural_baseline_is_the_same_algorithm():
+    (graph, _, _), model = communities(), StructuralPretraining(out_dim=8)
+    schedule = model.start(inputs := model.inputs(graph))
+    ours = model.new_objective(inputs, schedule).train()
+    expected, encoder = ours.loss(Batch(torch.arange(60), True), Draws(0, "step")), ours.network.encoder
+    peer, pairs = CASES["structural"].peers["plain DGL"](ours), []
+    for theirs, own in zip(peer.blocks, encoder.blocks, strict=True):
+        pairs += [(theirs[0], own.first), (theirs[2], own.second)]
+    for theirs, own in [*pairs, (peer.input, encoder.input)]:
+        theirs.weight.data, theirs.bias.data = own.weight.data.T, own.bias.data
+    close(peer.full_graph_loss(torch.arange(60)), expected)
+
+
+def test_the_floor_counts_arithmetic_or_traffic():
+    x = torch.ones(10, 4)
+    assert floor_of(lambda: x @ x.T, Machine(1, 1e9)) == 2 * 10 * 4 * 10
+    assert floor_of(lambda: spmm(SparseMatrix.identity(10), x), Machine(1e9, 1)) == 4 * (40 + 40 + 20)
+
+
+def test_the_one_command_and_the_scaling_plot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(throughput, "_apart", lambda function, *arguments: function(*arguments))
+    save_toy("toy.npz")
+    for options, count in (
+        ("--method sail", 14),
+        ("--phase epoch inference --set proj_dim=8 --method sublime ftgcl autogcl", 15),
+    ):
+        monkeypatch.setattr(sys, "argv", f"script toy.npz --quick --json out --plot out.png {options}".split())
+        throughput.main()
+        rows = json.loads((tmp_path / "out").read_text())["rows"]
+        assert len(rows) == count and all(row["plain DGL"] and row["floor"] for row in rows if row["phase"] == "epoch")
+    graph = dglgcl.structure.block_model(3000, 3, 10, 20, 3)
+    data = dglgcl.data.Dataset("blocks", graph, torch.eye(3)[graph.ndata["block"]], graph.ndata["block"])
+    small = scaling.shrunk(data, 1000, tmp_path / "small.npz").load()
+    assert 0.9 < 3 * small.graph.num_edges() / graph.num_edges() < 1.1
+    assert small.features.argmax(1)[torch.stack(small.graph.edges())].diff(dim=0).eq(0).float().mean() > 0.85
+    scaling.plot([{"method": "sail", "nodes": 9, "microseconds a node": 1, "peak GiB": 1}], tmp_path / "plot.svg")
+    assert "SAIL" in (tmp_path / "plot.svg").read_text() and (tmp_path / "out.png").exists()
+
+
+@pytest.mark.parametrize("code", ["plain DGL", "PyTorch Geometric"])
+def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
+    _, ours = objective_of(AutoGCL(hidden_dim=8, generator_dim=8, proj_dim=4), collection(9)[0], None)
+    copy_gins(peer := ON_COLLECTIONS["autogcl"].peers[code](ours.train()), ours.network)
     noise = torch.tensor([0.0, -1.5, 0.0])  # No graph loses every node, which only ours prevents.
     monkeypatch.setattr(Draws, "gumbel", lambda *_: noise)
     monkeypatch.setattr(peer, "choose", lambda logits: torch.eye(3)[(logits + noise).argmax(1)])
@@ -119,7 +187,7 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("script", "options", "rows"),
     [
-        (throughput, "--epochs 1 --only sampled --batch-size 50", 2),
+        (throughput, "--quick --only sampled --batch-size 50 --method structural --phase epoch", 2),
         (accuracy, "--seeds 2 --select --random-edges 1 --set epochs=2", 7),
         (accuracy, "--method ftgcl --seeds 1 --supervised --random-splits --set epochs=2", 4),
         (accuracy, "--method sail --seeds 1 --links --set epochs=2", 6),
@@ -129,8 +197,7 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     ],
 )
 def test_scripts_run_and_show_no_test_score_unasked(script, options, rows, tmp_path, monkeypatch):
-    graph, x, labels = communities(size=150)
-    np.savez(tmp_path / "toy.npz", node_features=x, node_labels=labels, edges=np.stack(graph.edges(), 1))
+    save_toy(tmp_path / "toy.npz")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["script", "toy.npz", *options.split(), "--json", "out"])
     script.main()

@@ -11,8 +11,9 @@ from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, StructuralPretrain
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, learned_graph
+from dglgcl.objective import Batch, Schedule
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch, Schedule, take_step
+from dglgcl.training import take_step
 from tests.support import close, collection, communities, dense_graph, objective_of, randn, random_mask
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.
@@ -29,7 +30,7 @@ def data(wide=False):
 def ready(device, graph, x, **settings):
     """An objective at the start of an epoch, with its first batch."""
     model = SUBLIME(device=device, epochs=0, **SMALL | settings).fit(graph, x)
-    objective = model._objective(model.inputs(graph, x), Schedule.of(model.settings_, SIZE))
+    objective = model.new_objective(model.inputs(graph, x), Schedule.of(model.settings_, SIZE))
     order = Draws(0, "test").permutation(SIZE).to(device)
     with torch.no_grad():
         for seed, parameter in enumerate(objective.parameters()):
@@ -197,5 +198,5 @@ def test_a_graph_from_a_cuda_build_of_dgl(cuda):
 
 @pytest.mark.gpu
 def test_a_real_lack_of_memory_is_explained(cuda):
-    with pytest.raises(InputError, match="lower this"), devices.explaining_memory(lambda: "lower this"):
+    with pytest.raises(InputError, match="lower this"), devices.computing(lambda: "lower this"):
         torch.empty(2**42, device=cuda)

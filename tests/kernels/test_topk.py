@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dglgcl_kernels import TopK, topk
+from dglgcl_kernels import TopK, best_columns, topk
 from tests.support import close, randn, random_mask, seeds, sparse
 
 
@@ -19,6 +19,23 @@ def test_matches_a_dense_search(size, k, as_sparse, biased, tile_keys, seed):
     close(best.scores, scores.topk(k).values)
     close(scores.gather(1, best.ids.long()), best.scores)
     assert (best.ids.sort().values.diff() > 0).all()
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.integers(1, 9), seeds)
+def test_a_mutual_search_equals_one_in_each_direction(left, right, k, seed):
+    x, (mutual, plain) = randn(left + right, 5, seed=seed), (TopK.empty(left + right, k) for _ in range(2))
+    first, second = torch.arange(left + right).split([left, right])
+    mutual.search(x, first, second, mutual=True)
+    plain.search(x, first, second)
+    plain.search(x, second, first)
+    close(mutual.scores, plain.scores)
+    assert torch.equal(mutual.ids, plain.ids)
+
+
+@given(st.integers(1, 300), st.integers(1, 60), seeds)
+def test_best_columns_are_topks(width, k, seed):
+    scores = randn(7, width, seed=seed)
+    assert torch.equal(best_columns(scores, min(k, width)), scores.topk(min(k, width)).indices)
 
 
 def test_ties_make_no_hubs():

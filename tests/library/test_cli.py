@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from unittest.mock import patch
@@ -9,24 +10,9 @@ import pytest
 import scipy.sparse as sp
 
 import dglgcl
-from dglgcl.cli import commands, main
+from dglgcl.cli import commands
+from dglgcl.runs import Run
 from tests.support import collection, communities, dense_graph
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    graph, x, labels = communities(size=150)
-    monkeypatch.chdir(tmp_path)
-    np.savez("toy.npz", node_features=x, node_labels=labels, edges=np.stack(graph.edges(), 1))
-
-    def run(line):
-        """What was printed, and the error or None."""
-        monkeypatch.setattr(sys, "argv", ["dglgcl", *line.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return capsys.readouterr().out, stopped.value.code or None
-
-    return run
 
 
 def test_train_embed_evaluate(cli, tmp_path, monkeypatch):
@@ -43,7 +29,7 @@ def test_train_embed_evaluate(cli, tmp_path, monkeypatch):
     assert cli("embed run toy.npz --out again.npy")[1] is None
     assert np.array_equal(np.load("again.npy"), np.load(run / "embeddings.npy"))
     monkeypatch.chdir(run)
-    assert cli("evaluate .")[0] in printed
+    assert cli("evaluate .")[0].split("\n\n", 1)[1] in printed
     assert json.loads((run / "metrics.json").read_text())["scores"] == metrics["scores"]
 
 
@@ -58,7 +44,10 @@ def test_an_edge_list_without_features_with_link_prediction(cli, tmp_path, metho
     for words in ("structural", "untrained encoder", "four structural", "Smoothness", "test AUC"):
         assert words in printed
     assert (tmp_path / "run/nodes.csv").read_text().split()[:3] == ["id", "0", "10"]
-    assert cli("evaluate run --links")[0] in printed and "links" in (tmp_path / "run/metrics.json").read_text()
+    assert (
+        cli("evaluate run --links")[0].split("\n\n", 1)[1] in printed
+        and "links" in (tmp_path / "run/metrics.json").read_text()
+    )
     assert cli("embed run toy.edgelist --out again.npy")[1] is None
     assert np.array_equal(np.load("again.npy"), np.load("run/embeddings.npy"))
 
@@ -102,7 +91,7 @@ def test_selection_is_recorded_and_ties_the_run_to_its_split(cli, tmp_path):
 
 
 def test_results_are_saved_before_evaluation_and_never_replaced_unasked(cli, tmp_path):
-    with patch.object(commands, "evaluate", side_effect=OSError("stopped")):
+    with patch.object(commands, "evaluate_checked", side_effect=OSError("stopped")):
         assert "stopped" in cli("train sublime toy.npz --out run --epochs 1")[1]
     first = np.load("run/embeddings.npy")
     (tmp_path / "run/notes.txt").write_text("mine")
@@ -129,16 +118,65 @@ def test_changed_data_is_not_scored(cli):
         ("train sublime toy.npz --out run --set k", "NAME=VALUE"),
         ("train sublime toy.npz --out run --set k=many", "k='many'"),
         ("train sublime toy.npz --out run --epochs 1 --set epochs=2", "twice"),
-        ("train sublime toy.npz --out run --features toy.npz", "not a .npy array"),
+        ("train sublime toy.npz --out run --labels toy.npz", "name one with --read labels.column"),
         ("train sublime missing --out run", "missing is neither"),
         ("train sublime toy.npz --out toy.npz/run", "cannot write"),
         ("train sublime toy.npz --out run --device cuda", "'cuda' was asked for"),
         ("evaluate run", "no model"),
+        ("report run", "not a run"),
+        ("train sublime toy.npz --out run --labels none.csv", "none.csv does not exist"),
+        ("train sublime toy.npz --out run --read header=no", "published format"),
+        ("train sublime toy.npz --out run --read lables.header=no", "features, labels, split"),
+        ("train sublime toy.npz --out run --checkpoint-every -1", "from 0 up"),
     ],
 )
 def test_a_mistake_ends_in_one_line(cli, tmp_path, line, message):
     error = cli(line)[1]
     assert message in error and "\n" not in error and not (tmp_path / "run").exists()
+
+
+def test_a_usage_error_is_one_line(cli):
+    for line in ("train sublime toy.npz", "trian", "train sublime toy.npz --out run --epochs many"):
+        assert cli(line)[1] == 2 and cli.said.startswith("error: ") and cli.said.count("\n") == 1
+
+
+def test_resuming_a_finished_run_and_a_folder_that_is_in_use(cli, tmp_path):
+    line = "train sail toy.npz --out run --epochs 2"
+    cli(f"{line} --no-eval")
+    before = (tmp_path / "run/embeddings.npy").stat().st_mtime_ns
+    printed, error = cli(f"{line} --resume")
+    assert error is None and "trained already" in printed and "untrained encoder" in printed
+    assert "seed=0, not 1" in cli(f"{line} --resume --seed 1")[1]
+    np.save("x.npy", np.eye(150, 12))
+    assert "other data" in cli(f"{line} --resume --features x.npy")[1]
+    assert (tmp_path / "run/embeddings.npy").stat().st_mtime_ns == before
+    with Run(tmp_path / "run").claimed(overwrite=True):
+        assert "another run is writing" in cli(f"{line} --overwrite")[1]
+    assert "not empty" in cli("train sail toy.npz --out . --resume")[1]
+    with patch.object(Run, "save", side_effect=OSError("stopped")):
+        cli(f"{line} --overwrite --seed 1")
+    assert "add --resume" in cli(f"{line} --seed 1")[1] and cli(f"{line} --seed 1 --resume --no-eval")[1] is None
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["resumed_from_step"] == 2
+
+
+def test_importing_and_fitting_are_silent_and_change_nothing(tmp_path):
+    script = """if True:
+        import os, signal, threading, warnings
+        state = lambda: (dict(os.environ), threading.active_count(), warnings.filters[:], signal.getsignal(15))
+        before = state()
+        import dglgcl
+        assert state() == before
+        import torch
+        torch.set_default_dtype(torch.float64)
+        dglgcl.SUBLIME(epochs=1, k=2).fit(None, torch.eye(5), checkpoints="steps").embed(None, torch.eye(5))
+        assert state()[1::2] == before[1::2] and torch.get_default_dtype() == torch.float64
+        assert "DGLBACKEND" not in os.environ
+    """
+    environment = {name: value for name, value in os.environ.items() if name != "DGLBACKEND"} | {"HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, check=False
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"") and not (tmp_path / ".dgl").exists()
 
 
 def test_help_does_not_import_torch():

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import dgl
 import torch
 from torch import Tensor
 
+from ..._dgl import dgl
 from ...errors import InputError
 from ...features import fingerprint
 from ...graph_sets import Graphs, batched, collect, is_collection
 from ...graphs import to_dgl
 from ...ids import whole_numbers
 from ...inputs import Inputs
+from ...objective import Objective, Schedule
 from ...randomness import Draws
-from ...training import Objective, Schedule
-from ..base import Method
+from ..base import CheckpointsLike, Method
 from .features import prepare_collection
 from .objective import AutoGclNetwork, AutoGclObjective
 from .presets import PRESETS
@@ -45,7 +45,7 @@ class AutoGCL(Method[AutoGclSettings]):
     settings_type = AutoGclSettings
     resolved_type = Resolved
     presets = PRESETS
-    takes_collections = True
+    takes_collections = finishes_untrained = True
 
     settings_: Resolved
     network_: AutoGclNetwork
@@ -65,29 +65,26 @@ class AutoGCL(Method[AutoGclSettings]):
         *,
         labels: Any = None,
         select: Callable[["AutoGCL"], float] | None = None,
+        checkpoints: CheckpointsLike = None,
         progress: bool = False,
     ) -> "AutoGCL":
         """With `labels`, a class for each graph and -1 for unknown, it trains a classifier too."""
         if labels is None:
-            return super().fit(graph, features, select=select, progress=progress)
-        return self._fit_in_place(lambda: with_labels(self.training_inputs(graph, features), labels), select, progress)
+            return super().fit(graph, features, select=select, checkpoints=checkpoints, progress=progress)
+        return self._fit_in_place(
+            lambda: with_labels(self.training_inputs(graph, features), labels), select, checkpoints, progress
+        )
 
-    def _resolve(self, inputs: Inputs) -> Resolved:
+    def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
 
-    def _new_network(self) -> AutoGclNetwork:
+    def new_network(self) -> AutoGclNetwork:
         return AutoGclNetwork(self.num_features_, self.settings_)
 
-    def _needs_objective(self, schedule: Schedule) -> bool:
-        return True
-
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         if inputs.labels is not None:
             self.network_.labelled_with = fingerprint(inputs.labels)
-        return AutoGclObjective(self.network_, self.prepare(inputs), self.settings_)
-
-    def _finish(self, objective: AutoGclObjective) -> None:
-        objective.calibrate()
+        return AutoGclObjective(self.network_, self.prepare(inputs), self.settings_, self.new_sampler(inputs))
 
     @property
     def embedding_dim_(self) -> int:
@@ -106,20 +103,23 @@ class AutoGCL(Method[AutoGclSettings]):
     @torch.no_grad()
     def predict(self, graphs: Graphs, features: Any = None) -> Tensor:
         """A row of class probabilities for each graph, from a model that was fitted with labels."""
-        self._check_fitted()
+        self.check_fitted()
         if self.network_.classifier is None:
             raise InputError("this model was fitted without labels, so it has no classifier")
         return self.network_.classifier(self.encode(self.inputs(graphs, features))).softmax(1).cpu()
 
     @torch.no_grad()
     def _logits(self, inputs: Inputs) -> Tensor:
-        self._check_fitted()
+        self.check_fitted()
         prepared = self.prepare(inputs)
         return torch.stack([action_logits(generator, prepared) for generator in self.network_.generators])
 
     def action_probabilities(self, graph: Graphs, features: Any = None) -> Tensor:
         """(2, nodes, 3): each generator's chances to keep, drop and mask each node, in the nodes' order."""
-        chances = self._logits(self.inputs(graph, features)).softmax(2).cpu()
+        return self.chances(self.inputs(graph, features))
+
+    def chances(self, inputs: Inputs) -> Tensor:
+        chances = self._logits(inputs).softmax(2).cpu()
         return torch.nn.functional.pad(chances, (0, 3 - chances.shape[2]))
 
     def views(self, graph: Graphs, features: Any = None, *, seed: int = 0) -> list[dgl.DGLGraph]:

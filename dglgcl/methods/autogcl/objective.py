@@ -12,10 +12,10 @@ from ...encoders import PredictionHead, ProjectionHead
 from ...encoders.gin import GIN
 from ...encoders.norm import calibrating
 from ...inputs import Inputs
+from ...objective import Batch, Objective
 from ...randomness import Draws
 from ...scaling import Scaler
-from ...training import Batch, Objective
-from ..base import Network
+from ..network import Network
 from .features import input_widths
 from .settings import Resolved
 from .views import Sample, action_logits, choose, encode_view
@@ -58,14 +58,13 @@ def similarity(first: Tensor, second: Tensor) -> Tensor:
 
 
 class AutoGclObjective(Objective):
-    def __init__(self, network: AutoGclNetwork, prepared: Inputs, s: Resolved) -> None:
+    settings: Resolved
+
+    def __init__(self, network: AutoGclNetwork, prepared: Inputs, s: Resolved, sampler: Sampler) -> None:
         super().__init__()
         self.network, self.prepared, self.settings = network, prepared, s
-        self.sampler = Sampler(len(prepared.graph), prepared.graph.device)
+        self.sampler = sampler
         self.labelled = None if prepared.labels is None else (prepared.labels >= 0).nonzero()[:, 0]
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)]
 
     def sample(self, ids: Tensor | None, draws: Draws) -> Sample:
         whole, s = self.prepared, self.settings
@@ -110,7 +109,7 @@ class AutoGclObjective(Objective):
         loss = self._classify(self.labelled, draws)
         return loss if self.settings.labels_alone else loss + self._contrast(batch, draws)
 
-    def calibrate(self) -> None:
+    def finish(self) -> None:
         network, draws = self.network, Draws(self.settings.seed, "calibration")
         ids = draws.subset(len(self.prepared), _CALIBRATION[self.settings.level]).to(self.prepared.graph.device)
         sample = self.sample(ids if len(ids) < len(self.prepared) else None, draws)

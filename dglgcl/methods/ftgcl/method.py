@@ -4,12 +4,14 @@ from typing import ClassVar
 
 from dglgcl_kernels import SparseMatrix
 
+from ...encoders.convolutions import operator_for
 from ...inputs import Inputs
-from ...training import Objective, Schedule
+from ...objective import Objective, Schedule
 from ..base import Method
 from .objective import FtgclNetwork, FtgclObjective
 from .presets import PRESETS
 from .settings import FtgclSettings, Resolved, resolve
+from .views import rankings
 
 
 class FTGCL(Method[FtgclSettings]):
@@ -22,20 +24,22 @@ class FTGCL(Method[FtgclSettings]):
     settings_type = FtgclSettings
     resolved_type = Resolved
     presets = PRESETS
+    takes_parts = ("encoder", "sampler")
     displaces: ClassVar = {"k": ("min_k",), "topology_k": ("min_topology_k",)}
 
     settings_: Resolved
     network_: FtgclNetwork
 
-    def _resolve(self, inputs: Inputs) -> Resolved:
+    def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
 
-    def _new_network(self) -> FtgclNetwork:
-        return FtgclNetwork(self.num_features_, self.settings_)
+    def new_network(self) -> FtgclNetwork:
+        return FtgclNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
 
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        features = self.network_.scaler(inputs.features)
-        return FtgclObjective(self.network_, inputs.graph, features, self.settings_)
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        s, prepared = self.settings_, self.prepare(inputs)
+        views = rankings(inputs.graph, prepared.features, s)
+        return FtgclObjective(self.network_, prepared, views, s, self.new_sampler(inputs, may_pad=True))
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
-        return self.network_.encoder.operator(inputs.graph, self.settings_.self_weight)
+        return operator_for(self.settings_.encoder, inputs.graph, self.settings_.self_weight)

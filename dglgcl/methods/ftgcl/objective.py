@@ -2,70 +2,63 @@
 
 import functools
 
-import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix, channel_loss, elu_, linear, take_rows
+from dglgcl_kernels import Sampler, SparseMatrix, channel_loss, elu_, linear, take_rows
 
 from ...encoders import ConvolutionStack, Dense
+from ...encoders.convolutions import operator_for
+from ...foreign import ForeignEncoder
+from ...inputs import Inputs
+from ...objective import Batch, Objective
 from ...randomness import Draws
 from ...scaling import Scaler
-from ...training import Batch, Objective
-from ..base import Network
+from ..network import Network
 from .settings import Resolved, View
-from .views import cut, ranking
+from .views import cut
 
 _VIEWS_KEPT = 16
 
 
 class FtgclNetwork(Network):
-    encoder: ConvolutionStack
-
-    def __init__(self, num_features: int, s: Resolved) -> None:
+    def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
         super().__init__(Scaler(s.scaling, num_features))
-        widths = [num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
-        self.encoder = ConvolutionStack(s.encoder, widths, s.activation, s.init)
-        self.head_in, self.head_out = (
-            Dense.random(s.out_dim, s.proj_dim, s.init),
-            Dense.random(s.proj_dim, s.out_dim, s.init),
-        )
+        if own_encoder is None:
+            widths = [num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
+            self.encoder = ConvolutionStack(s.encoder, widths, s.activation, s.init)
+        else:
+            self.encoder = ForeignEncoder(own_encoder, num_features, s.out_dim, s.num_layers)
+        self.head_in = Dense.random(s.out_dim, s.proj_dim, s.init)
+        self.head_out = Dense.random(s.proj_dim, s.out_dim, s.init)
 
 
 class FtgclObjective(Objective):
-    def __init__(self, network: FtgclNetwork, graph: SparseMatrix, features: Matrix, s: Resolved) -> None:
+    settings: Resolved
+
+    def __init__(
+        self, network: FtgclNetwork, prepared: Inputs, rankings: dict[View, Tensor], s: Resolved, sampler: Sampler
+    ) -> None:
         super().__init__()
-        self.network, self.features, self.settings = network, features, s
-        self.operator, self.sampler = (
-            network.encoder.operator(graph, s.self_weight),
-            Sampler(len(graph), graph.device, may_pad=True),
-        )
-        rankings = {view: ranking(view, graph, features, self.k_range(view)[1], s) for view in dict.fromkeys(s.views)}
+        self.network, self.settings, self.sampler = network, s, sampler
+        self.operator, self.features = prepared.graph, prepared.features
         self.view = functools.lru_cache(_VIEWS_KEPT)(
-            lambda view, k: network.encoder.operator(cut(rankings[view], k, s.direction), s.self_weight)
+            lambda view, k: operator_for(s.encoder, cut(rankings[view], k, s.direction), s.self_weight)
         )
-
-    def k_range(self, view: View) -> tuple[int, int]:
-        s = self.settings
-        return (s.min_topology_k, s.topology_k) if view == "topology" else (s.min_k, s.k)
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        s = self.settings
-        return [torch.optim.Adam(self.parameters(), s.lr, weight_decay=s.weight_decay, fused=True)]
 
     def _encode(self, graphs: list[SparseMatrix], batch: Batch, draws: Draws) -> list[Tensor]:
         encoder, s = self.network.encoder, self.settings
         if batch.full_graph:
-            return encoder([[graph] * s.num_layers for graph in graphs], self.features)
+            return encoder.on_each([[graph] * s.num_layers for graph in graphs], self.features, draws)
         outputs = []
         for graph in graphs:
             around = self.sampler.sample(graph, batch.nodes, s.fanouts, draws.seed())
-            outputs += encoder([around.blocks_of(graph)], take_rows(self.features, around.nodes))
+            outputs += encoder.on_each([around.blocks_of(graph)], take_rows(self.features, around.nodes), draws)
         return outputs
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         s, head_in, head_out = self.settings, self.network.head_in, self.network.head_out
         view = s.views[batch.step % len(s.views)]
-        graphs = [self.operator, self.view(view, draws.between(*self.k_range(view)))]
+        graphs = [self.operator, self.view(view, draws.between(*s.k_range(view)))]
         on_graph, on_view = (elu_(linear(z, head_in.weight), head_in.bias) for z in self._encode(graphs, batch, draws))
         return channel_loss(
             on_graph,

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..defaults import ogb_presets
+
 _PAPER: dict[str, Any] = {
     "full_graph": True,
     "scaling": "l1",
@@ -48,6 +50,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "self_weight": 0.2,
         "temperature": 0.07,
     },
+    **ogb_presets(1, {"out_dim": 512}, {"out_dim": 256}),
     "heterophilous": {"encoder": "sage", "num_layers": 1, "steps": 20},
     **{name: _PAPER | base | dict(zip(_COLUMNS, row, strict=True)) for name, (base, *row) in _AUTHORS.items()},
 }

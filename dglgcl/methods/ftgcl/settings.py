@@ -10,7 +10,7 @@ from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
 from ...structure.topology import TopologySettings
-from ..defaults import input_defaults
+from ..defaults import default_width, input_defaults
 
 View = Literal["feature", "topology", "neighborhood"]
 
@@ -39,7 +39,7 @@ class FtgclSettings(TrainingSettings, TopologySettings):
     num_layers: Count = 2
     hidden_dim: Count | None = None
     """By default `out_dim`."""
-    out_dim: Annotated[int, Field(ge=2)] = 512
+    out_dim: Annotated[int, Field(ge=2)] | None = None
     """The width of the embeddings, and the number of channels."""
     proj_dim: Count = 128
     fanouts: Counts | None = None
@@ -63,13 +63,17 @@ class Resolved(FtgclSettings):
     scaling: Scaling
     self_weight: Rate
     hidden_dim: Count
+    out_dim: Annotated[int, Field(ge=2)]
     min_k: Count
     fanouts: Counts
 
+    def k_range(self, view: View) -> tuple[int, int]:
+        return (self.min_topology_k, self.topology_k) if view == "topology" else (self.min_k, self.k)
+
 
 def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
-    others = len(inputs.features) - 1
+    others, width = len(inputs.features) - 1, s.out_dim or default_width(inputs)
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
-    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or s.out_dim}
+    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or width, "out_dim": width}
     chosen = input_defaults(inputs, s.scaling, s.self_weight) | sizes
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

@@ -9,17 +9,19 @@ from torch import Tensor
 
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, sddmm, spmm, unit_rows
 
+from ... import ranks
 from ...data.cache import cache_folder
 from ...features import fingerprint
 from ...files import atomically
 from ...graphs import mean_operator
 from ...knn import nearest_neighbors
 from ...knn.engines import record_search
+from ...progress import task
 from ...randomness import Draws
 from ...structure.topology import TopologySettings, nystrom_vectors
 from .settings import Resolved, View
 
-_LAYOUT = 1  # Raise it when the rankings change.
+_LAYOUT = 2  # Raise it when the rankings change.
 _SKETCH_WIDTH = 256
 
 
@@ -33,28 +35,34 @@ def _vectors(view: View, graph: SparseMatrix, features: Matrix, s: Resolved) -> 
     return spmm(mean_operator(graph), features)
 
 
-def _rank(vectors: Matrix, k: int) -> Tensor:
+def _rank(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved) -> Tensor:
     """(n, k) ids, the nearest first, and -1 for a node that has nothing in common."""
-    ids = nearest_neighbors(vectors, k).ids
-    return ids.masked_fill(sddmm(Pattern.from_table(ids, len(ids)), unit_rows(vectors)).view(ids.shape) == 0, -1)
+    with task(f"The {view} view", None):
+        vectors = _vectors(view, graph, features, s)
+        ids = nearest_neighbors(vectors, k).ids
+        return ids.masked_fill(sddmm(Pattern.from_table(ids, len(ids)), unit_rows(vectors)).view(ids.shape) == 0, -1)
 
 
-def ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved) -> Tensor:
-    """It does not depend on the model's seed, so all runs on the same data share it through the cache."""
-    if not s.cache:
-        return _rank(_vectors(view, graph, features, s), k)
+def _cached_ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved) -> Tensor:
+    """It does not depend on the model's seed, so all runs on the same data share it."""
     data = fingerprint(None if view == "feature" else graph, None if view == "topology" else features)
     recipe = s.model_dump(include=set(TopologySettings.model_fields)) if view == "topology" else None
-    key = repr((_LAYOUT, view, k, recipe, graph.device.type, data.tolist()))
-    path = cache_folder() / "views" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
+    key = repr((_LAYOUT, view, k, recipe, graph.device.type, ranks.count(), data.tolist()))
+    path, ids = cache_folder() / "views" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz", None
     with contextlib.suppress(Exception), path.open("rb") as file:  # Whatever is wrong with it, it is made again.
         ids = torch.from_numpy(np.load(file)["ids"])  # The archive's checksum vouches for the values.
+    if not any(ranks.highest(ids is None)) and ids is not None:
         record_search("cached")
         return ids.to(graph.device)
-    ids = _rank(_vectors(view, graph, features, s), k)
+    ids = _rank(view, graph, features, k, s)
     with contextlib.suppress(OSError), atomically(path) as draft:  # Training can do without the cache.
         np.savez(draft, ids=ids.numpy(force=True))
     return ids
+
+
+def rankings(graph: SparseMatrix, features: Matrix, s: Resolved) -> dict[View, Tensor]:
+    rank = _cached_ranking if s.cache else _rank
+    return {view: rank(view, graph, features, s.k_range(view)[1], s) for view in dict.fromkeys(s.views)}
 
 
 def cut(ids: Tensor, k: int, direction: str) -> SparseMatrix:

@@ -1,9 +1,10 @@
 """The SAIL estimator."""
 
 from ...inputs import Inputs
+from ...objective import Objective, Schedule
 from ...scaling import Scaler
-from ...training import Objective, Schedule
-from ..base import Method, Network
+from ..base import Method
+from ..network import Network
 from .encoder import SailEncoder
 from .objective import SailObjective
 from .presets import PRESETS
@@ -32,12 +33,14 @@ class SAIL(Method[SailSettings]):
     settings_: Resolved
     network_: SailNetwork
 
-    def _resolve(self, inputs: Inputs) -> Resolved:
+    def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
 
-    def _new_network(self) -> SailNetwork:
+    def new_network(self) -> SailNetwork:
         return SailNetwork(self.num_features_, self.settings_)
 
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        network = self.network_
-        return SailObjective(network.encoder, inputs.graph, network.scaler(inputs.features), self.settings_, schedule)
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        sampler = self.new_sampler(inputs, may_pad=True)
+        return SailObjective(
+            self.network_.encoder, inputs.graph, self.prepare(inputs), self.settings_, schedule, sampler
+        )

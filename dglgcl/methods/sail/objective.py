@@ -5,13 +5,14 @@ import copy
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, Pattern, Sampler, SparseMatrix, draw_strangers, spmm, take_rows
+from dglgcl_kernels import Pattern, Sampler, SparseMatrix, draw_strangers, spmm, take_rows
 
 from ...augment import drop_features
 from ...encoders.dense import new_weight
-from ...graphs import gcn_operator, mean_operator
+from ...graphs import mean_operator
+from ...inputs import Inputs
+from ...objective import Batch, Objective, Schedule
 from ...randomness import Draws, seeded_initialization
-from ...training import Batch, Objective, Schedule
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
 from .projected import NarrowProjected, Projected, first_rows
@@ -21,15 +22,22 @@ _CACHED_BATCHES = 16  # The teacher's output is kept for a graph of up to so man
 
 
 class SailObjective(Objective):
+    settings: Resolved
+
     def __init__(
-        self, student: SailEncoder, graph: SparseMatrix, features: Matrix, s: Resolved, schedule: Schedule
+        self,
+        student: SailEncoder,
+        graph: SparseMatrix,
+        prepared: Inputs,
+        s: Resolved,
+        schedule: Schedule,
+        sampler: Sampler,
     ) -> None:
         super().__init__()
         self.student, self.teacher = student, copy.deepcopy(student).requires_grad_(False)
-        self.graph, self.features, self.settings = graph, features, s
-        self.operator = gcn_operator(graph, s.self_weight)
-        self.sampler = Sampler(len(graph), graph.device, may_pad=True)
-        steps = schedule.epochs * schedule.steps_per_epoch
+        features, steps = prepared.features, schedule.steps
+        self.graph, self.operator, self.features = graph, prepared.graph, features
+        self.settings, self.sampler = s, sampler
         self.first_refresh = int(s.warmup * steps)
         period = max(1, (steps - self.first_refresh) // s.refreshes)
         self.refresh_steps = range(self.first_refresh, steps, period)[: s.refreshes if s.inter_weight else 0]
@@ -37,10 +45,6 @@ class SailObjective(Objective):
         self._teacher_rows: Tensor | None = None
         if isinstance(features, Tensor) and not s.dropout and (features.shape[1] <= s.out_dim or schedule.batch_size):
             self.smoothed = propagate([self.operator] * s.hops, features)  # P (X W) = (P X) W
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        s = self.settings
-        return [torch.optim.Adam(self.student.parameters(), s.lr, weight_decay=s.weight_decay, fused=True)]
 
     def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
         if step not in self.refresh_steps:

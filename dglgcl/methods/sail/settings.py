@@ -10,7 +10,7 @@ from ...encoders.dense import Init
 from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
-from ..defaults import input_defaults
+from ..defaults import default_width, input_defaults
 
 # Dense features get no dropout, so that they are propagated only once. Sparse ones have far more weights to overfit.
 _DENSE = {"steps": 120, "dropout": 0, "inter_weight": 10}
@@ -23,7 +23,7 @@ class SailSettings(TrainingSettings):
     weight_decay: NonNegative = 0
     scaling: Scaling | None = None
 
-    out_dim: Count = 512
+    out_dim: Count | None = None
     hops: Count = 2
     self_weight: Rate | None = None
     init: Init = "orthogonal"
@@ -60,6 +60,7 @@ class Resolved(SailSettings):
     scaling: Scaling
     self_weight: Rate
     steps: Count
+    out_dim: Count
     dropout: Rate
     inter_weight: NonNegative
     score: Literal["dot", "cosine"]
@@ -71,6 +72,7 @@ def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
     chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
     sparse = isinstance(inputs.features, SparseMatrix)
     chosen |= {name: value for name, value in (_SPARSE if sparse else _DENSE).items() if getattr(s, name) is None}
+    chosen["out_dim"] = s.out_dim or default_width(inputs)
     chosen["score"] = s.score or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
     chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else 0.2)
     return Resolved.checked(s.model_dump() | chosen)

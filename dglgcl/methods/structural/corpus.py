@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from dglgcl_kernels import Pattern, SparseMatrix, count_blocks, walk_members
 
-from ...features import from_scipy, to_scipy
+from ... import ranks
+from ...features import from_scipy
 from ...graph_sets import members_of
 from ...inputs import Inputs
-from ...progress import track
 from ...randomness import Draws
 from ...structure.centrality import CENTRALITIES, centralities_of, communities
 from .settings import StructuralSettings
@@ -25,19 +26,23 @@ def _pieces(graph: Pattern, size: int, draws: Draws) -> Inputs:
     ends = graph.indices if graph.num_entries else torch.arange(graph.num_rows)  # So no root is isolated.
     roots = ends[draws.integers(len(ends), count_blocks(graph.num_rows, size))]
     members = walk_members(graph, roots, size, _WALKS, max(8, size // 8), 1, 1, draws.seed())
-    whole, sizes = to_scipy(SparseMatrix.ones(graph)), members.indptr.diff()
-    blocks = [whole[nodes][:, nodes] for nodes in map(Tensor.numpy, members.indices.split(sizes.tolist()))]
+    blocks, place = [], np.full(graph.num_rows, -1, np.int32)
+    for nodes in members.indices.split(members.indptr.diff().tolist()):
+        rows, place[nodes.numpy()] = graph.take_rows(nodes)[0], np.arange(len(nodes))
+        columns, place[nodes.numpy()] = place[rows.indices.numpy()], -1
+        inside = columns >= 0
+        blocks.append(sp.coo_array((inside[inside], (rows.rows.numpy()[inside], columns[inside])), (len(nodes),) * 2))
     adjacency = from_scipy(sp.block_diag(blocks, "csr"))
-    return Inputs(adjacency, torch.empty(len(adjacency), 0), members=members_of(sizes))
+    return Inputs(adjacency, torch.empty(len(adjacency), 0), members=members_of(members.indptr.diff()))
 
 
-def _targets(graph: Inputs, s: StructuralSettings) -> tuple[Tensor, Tensor]:
-    pattern, size = graph.graph.pattern, len(graph.graph)
+def _targets(graph: Inputs, s: StructuralSettings) -> Tensor:
+    """The centralities, and the cluster in a last column."""
+    pattern, size, clusters = graph.graph.pattern, len(graph.graph), graph.clusters
     ranked = centralities_of(pattern, None, s.seed) if s.rank_weight else torch.zeros(size, len(CENTRALITIES))
-    if graph.clusters is not None:
-        return ranked, graph.clusters
-    clusters = communities(pattern) if s.cluster_weight else torch.zeros(size, dtype=torch.int64)
-    return ranked, clusters.masked_fill(clusters >= MAX_CLUSTERS, -1)
+    if clusters is None:
+        clusters = communities(pattern) if s.cluster_weight else torch.zeros(size, dtype=torch.int64)
+    return torch.cat([ranked, clusters.masked_fill(clusters >= MAX_CLUSTERS, -1)[:, None]], 1)
 
 
 def training_corpus(inputs: Inputs, s: StructuralSettings, with_targets: bool) -> Inputs:
@@ -52,7 +57,6 @@ def training_corpus(inputs: Inputs, s: StructuralSettings, with_targets: bool) -
         )
     if not with_targets:
         return corpus
-    singles = track(torch.arange(len(corpus)).split(1), "Centralities")
-    parts = [_targets(corpus.take_graphs(number), s) for number in singles]
-    ranked, clusters = map(torch.cat, zip(*parts, strict=True))
-    return replace(corpus, features=ranked, clusters=clusters)
+    singles = torch.arange(len(corpus)).split(1)
+    targets = torch.cat([*ranks.divided(singles, lambda one: _targets(corpus.take_graphs(one), s), "Centralities")])
+    return replace(corpus, features=targets[:, :-1].contiguous(), clusters=targets[:, -1].long())

@@ -72,7 +72,7 @@ class StructureEncoder(AdaptableEncoder):
             return fill(len(block), width, lambda *rows: relu_dropout_(spmm(block.row_range(*rows), messages)))
 
         h = fill(len(features), width, lambda start, stop: self.input(features[start:stop]).tanh())
-        mixed = fill(len(blocks[-1]), width, lambda *_: h.new_zeros(()))
+        mixed = fill(len(blocks[-1]), width, lambda *_: h.new_zeros(1))
         for layer, block, weights in zip(self.blocks, blocks, self._mean_mixture(), strict=True):
             h = step(layer, block, h)
             mixed.addcmul_(h[: len(mixed)], weights)

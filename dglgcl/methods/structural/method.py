@@ -10,15 +10,17 @@ from ...errors import InputError
 from ...graph_sets import Graphs, collect, is_collection
 from ...graphs import to_adjacency
 from ...inputs import Inputs
+from ...objective import Objective, Schedule
 from ...structure.block_model import generate_graphs
 from ...structure.local import min_max_scaled, structural_features
-from ...training import Objective, Schedule
 from ..base import Method
+from ..defaults import ogb_presets
 from .corpus import training_corpus
 from .encoder import TASKS
 from .objective import StructuralNetwork, StructuralObjective
 from .settings import StructuralSettings, resolve
 
+_PIECES = {"batch_size": 512}
 _PAPER = {"num_graphs": 900, "max_nodes": 2000, "batch_size": 32, "out_dim": 512, "lr": 0.001, "log_features": False}
 
 
@@ -29,9 +31,10 @@ class StructuralPretraining(Method[StructuralSettings]):
     """
 
     name, title = "structural", "Structural pre-training"
-    settings_type = resolved_type = StructuralSettings
-    presets = {"paper-synthetic": _PAPER | {"steps": 2000, "self_weight": 0}}  # noqa: RUF012
-    takes_collections = True
+    settings_type = StructuralSettings
+    presets = ogb_presets(2, _PIECES, _PIECES) | {"paper-synthetic": _PAPER | {"steps": 2000, "self_weight": 0}}
+    takes_collections = finishes_untrained = True
+    takes_parts = ()
 
     network_: StructuralNetwork
 
@@ -53,21 +56,15 @@ class StructuralPretraining(Method[StructuralSettings]):
         graphs = generate_graphs(s.num_graphs, s.min_nodes, s.max_nodes, seed=s.seed)
         return replace(self.inputs(graphs), clusters=torch.cat([part.ndata["block"] for part in graphs]))
 
-    def _resolve(self, inputs: Inputs) -> StructuralSettings:
+    def resolve(self, inputs: Inputs) -> StructuralSettings:
         return resolve(self.settings, inputs)
 
-    def _new_network(self) -> StructuralNetwork:
+    def new_network(self) -> StructuralNetwork:
         return StructuralNetwork(self.settings_)
 
-    def _needs_objective(self, schedule: Schedule) -> bool:
-        return True
-
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         corpus = training_corpus(inputs, self.settings_, with_targets=schedule.epochs > 0)
         return StructuralObjective(self.network_, corpus, self.settings_, counts_graphs=inputs.members is not None)
-
-    def _finish(self, objective: StructuralObjective) -> None:
-        objective.calibrate()
 
     def prepare(self, inputs: Inputs) -> Inputs:
         x = min_max_scaled(inputs.features.to_dense(), inputs.members, self.settings_.log_features)
@@ -76,13 +73,13 @@ class StructuralPretraining(Method[StructuralSettings]):
     @property
     def layer_mixtures_(self) -> dict[str, list[float]]:
         """For each task, the share that it reads of each block."""
-        self._check_fitted()
+        self.check_fitted()
         return dict(zip(TASKS, self.network_.encoder.mixtures.softmax(1).tolist(), strict=True))
 
     @torch.no_grad()
     def rank_nodes(self, graph: Graphs) -> Tensor:
         """(nodes, 4) scores that order nodes by eigenvector, betweenness, closeness and subgraph centrality."""
-        self._check_fitted()
+        self.check_fitted()
         if not self.settings_.rank_weight:
             raise InputError("this model was fitted with rank_weight=0, so it has not learned to rank")
         prepared, encoder = self.prepare(self.inputs(graph)), self.network_.encoder

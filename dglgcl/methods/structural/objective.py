@@ -9,10 +9,10 @@ from dglgcl_kernels import Pattern, SparseMatrix, keep_mask
 from ...encoders.norm import calibrating
 from ...graphs import gcn_operator, with_symmetry
 from ...inputs import Inputs
+from ...objective import Batch, Objective
 from ...randomness import Draws
 from ...structure.local import min_max_scaled, structural_features
-from ...training import Batch, Objective
-from ..base import Network
+from ..network import Network
 from .corpus import MAX_CLUSTERS
 from .decoders import ClusterDecoder, LinkDecoder, RankDecoder
 from .encoder import StructureEncoder
@@ -45,18 +45,20 @@ def _mean(losses: Tensor) -> Tensor:
 
 
 class StructuralObjective(Objective):
+    settings: StructuralSettings
+
     def __init__(self, network: StructuralNetwork, corpus: Inputs, s: StructuralSettings, counts_graphs: bool) -> None:
         super().__init__()
         self.network, self.corpus, self.settings, self.counts_graphs = network, corpus, s, counts_graphs
         self.device = network.encoder.scales.device
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.Adam(self.parameters(), self.settings.lr, fused=True)]
-
-    def _states(self, graph: SparseMatrix, members: Pattern | None) -> list[Tensor]:
+    def features_of(self, graph: SparseMatrix, members: Pattern | None) -> Tensor:
         s = self.settings
-        x = min_max_scaled(structural_features(graph.pattern, s.influence_hops), members, s.log_features)
-        return self.network.encoder(gcn_operator(graph, s.self_weight).to(self.device), x.to(self.device))
+        return min_max_scaled(structural_features(graph.pattern, s.influence_hops), members, s.log_features)
+
+    def states(self, graph: SparseMatrix, members: Pattern | None) -> list[Tensor]:
+        operator = gcn_operator(graph, self.settings.self_weight)
+        return self.network.encoder(operator.to(self.device), self.features_of(graph, members).to(self.device))
 
     def link_loss(self, f: Tensor, graph: Pattern, members: Pattern, deleted: Tensor, draws: Draws) -> Tensor:
         """Deleted edges against pairs that the intact graph does not join."""
@@ -93,14 +95,14 @@ class StructuralObjective(Objective):
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         s = self.settings
-        ids = batch.nodes.cpu() if self.counts_graphs else torch.tensor([batch.step % len(self.corpus)])
+        ids = batch.nodes.cpu() if self.counts_graphs else torch.tensor([batch.number % len(self.corpus)])
         part = self.corpus.take_graphs(ids)
         graph, members = part.graph.pattern, part.members
         assert members is not None and part.clusters is not None
         kept = keep_mask(graph.num_entries, s.edge_drop, draws.seed())
         kept = torch.where(graph.rows < graph.indices, kept, kept[graph.mirror])
         # The features come from what is left: those of the intact graph would give the deleted edges away.
-        states = self._states(with_symmetry(part.graph.select(kept)), members)
+        states = self.states(with_symmetry(part.graph.select(kept)), members)
         for_link, for_rank, for_cluster = self.network.encoder.for_tasks(states)
         tasks = [
             (s.link_weight, lambda: self.link_loss(for_link, graph, members, ~kept, draws)),
@@ -109,8 +111,8 @@ class StructuralObjective(Objective):
         ]
         return torch.stack([weight * loss() for weight, loss in tasks if weight]).sum()
 
-    def calibrate(self) -> None:
+    def finish(self) -> None:
         count = max(1, _CALIBRATION_NODES * len(self.corpus) // len(self.corpus.graph))
         part = self.corpus.take_graphs(Draws(self.settings.seed, "calibration").subset(len(self.corpus), count))
         with calibrating(self.network):
-            self._states(part.graph, part.members)
+            self.states(part.graph, part.members)

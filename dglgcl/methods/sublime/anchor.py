@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import SparseMatrix, kth_smallest
+from dglgcl_kernels import Pattern, SparseMatrix, kth_smallest
 
 from ...graphs import normalized, with_symmetry
 from ...state import SparseState
@@ -24,12 +24,15 @@ class Anchor(nn.Module):
         self._tau = settings.tau
         self.capacity = int(settings.anchor_size * settings.k * len(start)) + self._start.pattern.num_entries
         self.register_buffer("start_share", torch.ones((), dtype=torch.float64))
-        self.memory = SparseState(self._start.select(torch.zeros_like(start.values, dtype=torch.bool)))
+        self.memory = SparseState(
+            SparseMatrix.ones(Pattern.from_table(start.pattern.indptr.new_empty(len(start), 0), len(start)))
+        )
         self.graph = self._start
         self.register_load_state_dict_post_hook(Anchor._combine)
 
     def _combine(self, _keys: object = None) -> None:
-        self.graph = self._start * float(self.start_share) + self.memory.matrix
+        if self.start_share < 1:
+            self.graph = self._start * float(self.start_share) + self.memory.matrix
 
     def update(self, learned: SparseMatrix) -> None:
         memory = self.memory.matrix * self._tau + learned * (1 - self._tau)

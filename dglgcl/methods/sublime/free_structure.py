@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, Neighborhood, Pattern, SparseMatrix, sample_entries
+from dglgcl_kernels import Matrix, Neighborhood, Pattern, Sampler, SparseMatrix, sample_entries
 
 from ...features import from_scipy, to_scipy
 from ...graphs import normalized, symmetric_shares, undirected, with_symmetry
@@ -28,8 +28,8 @@ def _two_hop_pairs(given: SparseMatrix, fanout: int, seed: int) -> SparseMatrix:
 class FreeStructure(Structure):
     """A pair weighs the mean of ELU(omega) + 1 over its two directions."""
 
-    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
-        super().__init__(features, given, settings)
+    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler) -> None:
+        super().__init__(features, given, settings, sampler)
         s, size, device = settings, len(features), features.device
         nearest = nearest_neighbors(features, s.candidates, s.metric, seed=s.seed).ids
         chosen = Pattern.from_table(nearest[:, : s.k].sort(1).values, size)

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix
+from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
 
 from ...graphs import normalized
 from ...randomness import Draws
@@ -11,8 +11,8 @@ from .structure import Structure
 
 
 class GivenStructure(Structure):
-    def __init__(self, features: Matrix, given: SparseMatrix, settings: Resolved) -> None:
-        super().__init__(features, given, settings)
+    def __init__(self, features: Matrix, given: SparseMatrix, settings: Resolved, sampler: Sampler) -> None:
+        super().__init__(features, given, settings, sampler)
         assert self.kept is not None
         self.table.set(self.table.matrix + self.kept)
 

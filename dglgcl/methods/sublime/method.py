@@ -2,37 +2,24 @@
 
 from typing import ClassVar
 
-import dgl
+from torch import Tensor
 
 from dglgcl_kernels import SparseMatrix
 
-from ...encoders import GCN, ProjectionHead
+from ..._dgl import dgl
 from ...errors import InputError
 from ...graphs import to_dgl
 from ...inputs import Inputs
-from ...state import SparseState
-from ...training import Objective, Schedule
-from ..base import Method, Network
+from ...objective import Objective, Schedule
+from ..base import Method
 from .anchor import Anchor
 from .free_structure import FreeStructure
 from .given_structure import GivenStructure
-from .learners import new_learner
 from .metric_structure import MetricStructure
-from .objective import SublimeObjective
+from .objective import SublimeNetwork, SublimeObjective
 from .presets import PRESETS
 from .settings import Resolved, SublimeSettings, resolve
 from .structure import Structure
-
-
-class SublimeNetwork(Network):
-    encoder: GCN
-
-    def __init__(self, num_features: int, s: Resolved) -> None:
-        super().__init__()
-        self.encoder = GCN([num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim], s.dropout)
-        self.head = ProjectionHead(s.out_dim, s.proj_dim)
-        self.learner = new_learner(num_features, s)
-        self.graph = SparseState(SparseMatrix.identity(1))
 
 
 class SUBLIME(Method[SublimeSettings]):
@@ -45,6 +32,8 @@ class SUBLIME(Method[SublimeSettings]):
     settings_type = SublimeSettings
     resolved_type = Resolved
     presets = PRESETS
+    takes_parts = ("encoder", "sampler")
+    finishes_untrained = True
     displaces: ClassVar = {"k": ("candidates",)}
 
     settings_: Resolved
@@ -53,17 +42,17 @@ class SUBLIME(Method[SublimeSettings]):
     @property
     def learned_graph_(self) -> dgl.DGLGraph:
         """Symmetric, normalised and with self-loops; the weights are in edata["w"]."""
-        self._check_fitted()
+        self.check_fitted()
         learned = self.network_.graph.matrix
         return to_dgl(learned.pattern, learned.values)
 
-    def _resolve(self, inputs: Inputs) -> Resolved:
+    def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
 
-    def _new_network(self) -> SublimeNetwork:
-        return SublimeNetwork(self.num_features_, self.settings_)
+    def new_network(self) -> SublimeNetwork:
+        return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
 
-    def _given(self, inputs: Inputs) -> SparseMatrix | None:
+    def given_graph(self, inputs: Inputs) -> SparseMatrix | None:
         if self.settings_.mode == "inference":
             return None
         if inputs.adjacency is None:
@@ -71,31 +60,25 @@ class SUBLIME(Method[SublimeSettings]):
         return inputs.adjacency
 
     def _structure(self, inputs: Inputs) -> Structure:
-        s, given = self.settings_, self._given(inputs)
+        s, given = self.settings_, self.given_graph(inputs)
+        # Padding would copy sparse rows, become a GNN learner's seeds, and wake FGP's sparse optimiser.
+        sampler = self.new_sampler(inputs, isinstance(inputs.features, Tensor) and s.learner in ("attentive", "mlp"))
         if s.learner == "fgp":
-            return FreeStructure(inputs.features, given, s)
+            return FreeStructure(inputs.features, given, s, sampler)
         if given is not None and s.keep_given and s.reweighting == s.feature_weight == 0:
-            return GivenStructure(inputs.features, given, s)
-        return MetricStructure(self.network_.learner, inputs.features, given, s)
+            return GivenStructure(inputs.features, given, s, sampler)
+        return MetricStructure(self.network_.learner, inputs.features, given, s, sampler)
 
-    def _objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        network, s, given = self.network_, self.settings_, self._given(inputs)
+    def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        s, given = self.settings_, self.given_graph(inputs)
         anchor = Anchor(SparseMatrix.identity(len(inputs.features), self.device) if given is None else given, s)
-        return SublimeObjective(
-            network.encoder, network.head, self._structure(inputs), anchor, inputs.features, s, schedule
-        )
+        return SublimeObjective(self.network_, self._structure(inputs), anchor, schedule)
 
     def _memory_advice(self) -> str:
         return f"{super()._memory_advice()}; lower k and candidates make the table of pairs smaller"
 
     def describe(self) -> str:
         return f"SUBLIME {self.settings_.mode}, {self.settings_.learner} learner"
-
-    def _needs_objective(self, schedule: Schedule) -> bool:
-        return True
-
-    def _finish(self, objective: SublimeObjective) -> None:
-        self.network_.graph.set(objective.structure.final_graph())
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         if self.was_fitted_on(inputs):

@@ -7,6 +7,7 @@ from dglgcl_kernels import (
     Matrix,
     Neighborhood,
     Pattern,
+    Sampler,
     SparseMatrix,
     TopK,
     count_blocks,
@@ -15,6 +16,7 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
+from ... import ranks
 from ...agreement import sample_edges
 from ...errors import InputError
 from ...graphs import gcn_operator, normalized, symmetric_shares
@@ -36,14 +38,13 @@ class MetricStructure(Structure):
     candidates: Tensor
     searched_at: Tensor
 
-    def __init__(self, learner: nn.Module, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
-        super().__init__(features, given, settings)
+    def __init__(
+        self, learner: nn.Module, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler
+    ) -> None:
+        super().__init__(features, given, settings, sampler)
         self.learner = learner
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
-        self._constant = SparseMatrix.identity(len(features), features.device)
         if self.kept is not None:
-            self._constant = self._constant + self.kept * (1 - settings.reweighting)
-            self._given_in_constant = self._constant.pattern.union(self.kept.pattern)[2]
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
         width = settings.candidates if settings.neighbors == "candidates" else 0
         self.register_buffer("candidates", torch.zeros(len(features), width, dtype=torch.int32, device=features.device))
@@ -66,9 +67,10 @@ class MetricStructure(Structure):
         return torch.addcmul(base, slope, sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed())).relu_())
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
+        self.table.set(SparseMatrix.identity(1, order.device))  # The old table must not stand beside the new.
         vectors = self.vectors()
         base, slope = self._pairs(vectors, self.top_k(vectors, step, order, draws))
-        self.table.set(base, base=base.values.clone(), slope=slope)
+        self.table.set(base, base=base.values, slope=slope)
 
     def top_k(self, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
         """The (n, k) neighbours for an epoch, by the rule that `neighbors` names."""
@@ -79,7 +81,14 @@ class MetricStructure(Structure):
             best = TopK.empty(len(order), s.k, order.device)
         else:
             best = self._rescored_candidates(vectors, step, seed)
-        best.search_blocks(vectors, order, count_blocks(len(order), s.search_batch_size), seed)
+        shares = order.tensor_split(min(ranks.count(), count_blocks(len(order), s.search_batch_size)))
+
+        def search(rows: Tensor) -> Tensor:
+            best.search_blocks(vectors, rows, count_blocks(len(rows), s.search_batch_size), seed)
+            return best.ids.index_select(0, rows)
+
+        for rows, ids in zip(shares, ranks.divided(shares, search, "Batch-local neighbours"), strict=True):
+            best.ids.index_copy_(0, rows, ids)
         if best.ids.min() < 0:
             raise InputError("the learner's vectors are no longer finite; lower learner_lr")
         if s.neighbors == "candidates":
@@ -88,34 +97,47 @@ class MetricStructure(Structure):
 
     def _rescored_candidates(self, vectors: Matrix, step: int, seed: int) -> TopK:
         if step >= self.searched_at + self.settings.refresh_steps:
-            self.candidates = nearest_neighbors(vectors, self.settings.candidates, seed=seed).ids
+            self.candidates = nearest_neighbors(vectors, self.settings.candidates, seed=seed, hints=self._hints()).ids
             self.searched_at.fill_(step)
         scores = sddmm(Pattern.from_table(self.candidates, len(vectors)), vectors).view(self.candidates.shape)
         scores, ranking = scores.sort(dim=1, descending=True, stable=True)
         return TopK(scores, self.candidates.gather(1, ranking))
 
+    def _hints(self) -> Tensor | None:
+        return self.candidates if self.searched_at >= 0 else None
+
     def _pairs(self, vectors: Matrix, ids: Tensor) -> tuple[SparseMatrix, Tensor]:
         """The table for these neighbours, with its bases, and its slopes."""
-        s, chosen = self.settings, symmetric_shares(ids)
-        pattern, constant_at, chosen_at = self._constant.pattern.union(chosen.pattern)
-        base = chosen.values.new_zeros(pattern.num_entries).index_add_(0, constant_at, self._constant.values)
-        slope, gain = torch.zeros_like(base), 1.0
+        s, chosen, gain = self.settings, symmetric_shares(ids), 1.0
         if self.kept is not None:
             # Cosines have no common scale across data sets, so each kind of pair is measured against its own mean.
             some = torch.arange(0, len(ids), 1 + len(ids) // 2048, device=ids.device)
             chosen_sample = Pattern.from_pairs(some.repeat_interleave(s.k), ids[some].reshape(-1), chosen.shape)[0]
             gain = s.feature_weight / _mean_score(chosen_sample, vectors)
-            given_slopes = self.kept.values * (s.reweighting / _mean_score(self._given_sample, vectors))
-            slope.index_add_(0, constant_at.index_select(0, self._given_in_constant), given_slopes)
-        return SparseMatrix(pattern, base), slope.index_add_(0, chosen_at, chosen.values * gain)
+        base = SparseMatrix.identity(len(ids), ids.device)
+        pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
+        if self.kept is not None:
+            pattern, moved, kept_at = pattern.union(self.kept.pattern)
+            loops_at, chosen_at = moved.index_select(0, loops_at), moved.index_select(0, chosen_at)
+        bases, slopes = (base.values.new_zeros(pattern.num_entries) for _ in range(2))
+        if self.kept is not None:
+            bases.index_add_(0, kept_at, self.kept.values, alpha=1 - s.reweighting)
+            slopes.index_add_(
+                0, kept_at, self.kept.values, alpha=s.reweighting / _mean_score(self._given_sample, vectors)
+            )
+        bases.index_add_(0, loops_at, base.values)
+        return SparseMatrix(pattern, bases), slopes.index_add_(0, chosen_at, chosen.values * gain)
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
         s, vectors = self.settings, self.vectors()
-        ids = nearest_neighbors(vectors, s.k, exact=s.neighbors == "exact" or None, seed=s.seed).ids
-        base, slope = self._pairs(vectors, ids)
-        weights = base.values + slope * sddmm(base.pattern, vectors).relu_()
-        return normalized(base.with_values(weights).select(weights > 0))
+        exact = s.neighbors == "exact" or None
+        table, slope = self._pairs(
+            vectors, nearest_neighbors(vectors, s.k, exact=exact, seed=s.seed, hints=self._hints()).ids
+        )
+        table.values.add_(sddmm(table.pattern, vectors).relu_().mul_(slope))
+        del slope, vectors
+        return normalized(table if table.values.min() > 0 else table.select(table.values > 0))
 
 
 def _mean_score(pairs: Pattern, vectors: Matrix) -> float:

@@ -1,34 +1,44 @@
-"""SUBLIME's training step."""
+"""SUBLIME's network and training step."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss, take_rows
 
 from ...augment import drop_edges, mask_features
 from ...devices import start_reading
 from ...encoders import GCN, ProjectionHead
+from ...foreign import ForeignEncoder
+from ...objective import Batch, Objective, Schedule
 from ...randomness import Draws
-from ...training import Batch, Objective, Schedule
+from ...state import SparseState
+from ..network import Network
 from .anchor import Anchor
+from .learners import new_learner
 from .settings import Resolved
 from .structure import Structure
 
 
-class SublimeObjective(Objective):
-    def __init__(
-        self,
-        encoder: GCN,
-        head: ProjectionHead,
-        structure: Structure,
-        anchor: Anchor,
-        features: Matrix,
-        settings: Resolved,
-        schedule: Schedule,
-    ) -> None:
+class SublimeNetwork(Network):
+    def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
         super().__init__()
-        self.encoder, self.head, self.structure, self.anchor = encoder, head, structure, anchor
-        self.features, self.settings, self.schedule = features, settings, schedule
+        if own_encoder is None:
+            self.encoder = GCN([num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim], s.dropout)
+        else:
+            self.encoder = ForeignEncoder(own_encoder, num_features, s.out_dim, s.num_layers)
+        self.head = ProjectionHead(s.out_dim, s.proj_dim)
+        self.learner = new_learner(num_features, s)
+        self.graph = SparseState(SparseMatrix.identity(1))
+
+
+class SublimeObjective(Objective):
+    settings: Resolved
+
+    def __init__(self, network: SublimeNetwork, structure: Structure, anchor: Anchor, schedule: Schedule) -> None:
+        super().__init__()
+        self.encoder, self.head, self.structure, self.anchor = network.encoder, network.head, structure, anchor
+        self.features, self.settings, self.schedule = structure.features, structure.settings, schedule
+        self._publish = network.graph.set
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         s = self.settings
@@ -73,3 +83,6 @@ class SublimeObjective(Objective):
     def after_epoch(self, epochs: int) -> None:
         if self.settings.tau < 1 and epochs % self.settings.anchor_every == 0:
             self.anchor.update(self.structure.cached_graph())
+
+    def finish(self) -> None:
+        self._publish(self.structure.final_graph())

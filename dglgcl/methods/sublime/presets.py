@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ..defaults import ogb_presets
+
 _Settings = dict[str, Any]
 
 _CITATION: _Settings = {
@@ -14,6 +16,9 @@ _CITATION: _Settings = {
 }
 _CORA_FGP: _Settings = {"learner": "fgp", "keep_given": False, "candidates": 30, "learner_lr": 0.05}
 _CORA_ATTENTIVE: _Settings = {"candidates": 50, "temperature": 0.5}
+
+_REFINING: _Settings = {"mode": "refinement", "k": 10, "out_dim": 256}
+_INFERRING: _Settings = {"mode": "inference", "k": 20, "out_dim": 256}
 
 _OUR_COLUMNS = ("mode", "k", "steps", "lr", "learner_mask", "anchor_mask", "edge_drop", "tau")
 _OURS = {
@@ -78,6 +83,8 @@ def _authors(name: str, base: _Settings, *row: Any) -> _Settings:
 
 PRESETS: dict[str, _Settings] = {
     **{name: _CITATION | base | dict(zip(_OUR_COLUMNS, row, strict=True)) for name, (base, *row) in _OURS.items()},
+    **ogb_presets(3, _REFINING, _REFINING),
+    **{f"{name}-inference": preset for name, preset in ogb_presets(3, _INFERRING, _INFERRING).items()},
     **{name: _authors(name, *row) for name, row in _AUTHORS.items()},
 }
 

@@ -12,9 +12,11 @@ from ...errors import InputError
 from ...features import stored_values
 from ...inputs import Inputs
 from ...knn.search import Metric, check_k
+from ...limits import gib
 from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
 
 ALL_PAIRS_UP_TO = 10_000
+_BYTES_FOR_A_FREE_PAIR = 80
 _DEFAULT_K = {"refinement": 10, "inference": 20}
 _WITH_A_LEARNER = {"lr": 0.0003, "learner_mask": 0.4, "anchor_mask": 0.4, "edge_drop": 0.5, "temperature": 0.2}
 # Where the graph stays as given, masks have no learner to teach, and only hide features from the encoder.
@@ -131,8 +133,8 @@ def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
         raise InputError("learner='gnn' propagates over the given graph, so it is for refinement only")
     if s.learner == "fgp" and s.neighbors == "exact" and size > ALL_PAIRS_UP_TO:
         raise InputError(
-            f"FGP on all pairs has {size**2:,} parameters here, and is limited to {ALL_PAIRS_UP_TO:,} nodes; "
-            "set neighbors='candidates'"
+            f"FGP on all pairs has {size**2:,} parameters here, in about {gib(_BYTES_FOR_A_FREE_PAIR * size**2)}, "
+            f"and is limited to {ALL_PAIRS_UP_TO:,} nodes; set neighbors='candidates'"
         )
     if s.candidates is not None and s.candidates < k:
         raise InputError(f"candidates={s.candidates} must be at least k={k}")

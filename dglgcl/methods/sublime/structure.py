@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
 
+from ... import ranks
 from ...graphs import mean_one, normalized
 from ...randomness import Draws
 from ...state import SparseState
@@ -16,14 +17,11 @@ from .settings import Resolved
 class Structure(nn.Module, ABC):
     """`table` caches each pair's last weight before normalisation and, for sampled steps, each node's degree."""
 
-    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved) -> None:
+    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler) -> None:
         super().__init__()
-        self.features, self.settings = features, settings
+        self.features, self.settings, self.sampler = features, settings, sampler
         self.kept = mean_one(given) if given is not None and settings.keep_given else None
         self.table = SparseState(SparseMatrix.identity(len(features), features.device))
-        # Padding would copy sparse rows, become a GNN learner's seeds, and wake FGP's sparse optimiser.
-        may_pad = isinstance(features, Tensor) and settings.learner in ("attentive", "mlp")
-        self.sampler = Sampler(len(features), features.device, may_pad)
 
     @abstractmethod
     def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
@@ -54,9 +52,22 @@ class Structure(nn.Module, ABC):
         changes = around.without_padding(weights - around.of_entries(cache["values"]))
         change = nn.functional.pad(changes.row_sums(), (0, len(around.nodes) - len(changes)))
         degrees = (cache["degrees"].index_select(0, around.nodes) + change).clamp(min=0)
-        cache["values"].index_add_(0, around.entries, changes.values.detach())
-        cache["degrees"].index_add_(0, around.nodes[: len(changes)], change.detach()[: len(changes)])
+        if ranks.count() == 1:
+            cache["values"].index_add_(0, around.entries, changes.values.detach())
+            cache["degrees"].index_add_(0, around.nodes[: len(changes)], change.detach()[: len(changes)])
+        else:
+            changed = changes.values != 0
+            self._cache_on_all_ranks(around.entries[changed], changes.values.detach()[changed])
         return normalized(around.estimate(weights), degrees)
+
+    def _cache_on_all_ranks(self, entries: Tensor, changes: Tensor) -> None:
+        """The anchor comes from the cache, so the ranks must agree on it. A pair that several scored moves once."""
+        entries, order = ranks.joined(entries).sort(stable=True)
+        first = entries.diff(prepend=entries[:1] - 1) > 0
+        entries, changes = entries[first], ranks.joined(changes)[order[first]]
+        rows = torch.searchsorted(self.table.pattern.indptr, entries, right=True) - 1
+        self.table.tensors["values"].index_add_(0, entries, changes)
+        self.table.tensors["degrees"].index_add_(0, rows, changes)
 
     def cached_graph(self) -> SparseMatrix:
         """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""

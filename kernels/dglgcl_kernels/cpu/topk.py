@@ -5,7 +5,18 @@ from numba import prange
 
 from .hashing import mix
 from .launch import Array, even_share, helper, threaded
-from .simd import LANES, count_bits, lanes_at_least, load, lowest_bit, maximum, prefetch_line, store
+from .simd import (
+    LANES,
+    count_bits,
+    lanes_at_least,
+    load,
+    lowest_bit,
+    maximum,
+    multiply_add,
+    prefetch_line,
+    splat,
+    store,
+)
 
 
 @helper
@@ -69,3 +80,28 @@ def merge_tile(
                     if keys[column] != queries[row]:
                         _insert(best, best_ids, line[column], keys[column], salt)
                         bound = max(bound, best[k - 1])
+
+
+@threaded
+def merge_columns(parts: int, tile: Array, queries: Array, keys: Array, seed: int, scores: Array, ids: Array) -> None:
+    """The other direction: merge tile[r, c] into the list of keys[c], as the score of queries[r]."""
+    width, k = tile.shape[1], scores.shape[1]
+    bounds = np.empty(width, np.float32)
+    for part in prange(parts):
+        first, stop = even_share(width, part, parts)
+        for own in range(first, stop):
+            bounds[own] = scores[keys[own], k - 1]
+        for row in range(len(tile)):
+            for start in range(first, stop, LANES):
+                left = np.int64(stop - start)
+                margins = multiply_add(splat(-1.0), load(bounds, start, left), load(tile, row * width + start, left))
+                hits = lanes_at_least(margins, 0.0)
+                if left < LANES:
+                    hits &= (1 << left) - 1
+                while hits:
+                    column = start + lowest_bit(hits)
+                    hits &= hits - 1
+                    key = keys[column]
+                    if key != queries[row]:
+                        _insert(scores[key], ids[key], tile[row, column], queries[row], mix(seed, key))
+                        bounds[column] = scores[key, k - 1]

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from dglgcl import AutoGCL, InputError
 from dglgcl.methods.autogcl.objective import nt_xent, similarity
 from dglgcl.methods.autogcl.views import DROP, KEEP, choose, encode_view
+from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch
 from dglgcl_kernels import Pattern
 from tests.support import close, collection, communities, dense_graph, dense_norm, objective_of, randn
 

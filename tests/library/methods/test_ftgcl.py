@@ -7,9 +7,9 @@ import torch.nn.functional as F
 
 from dglgcl import FTGCL, InputError
 from dglgcl.data.cache import cache_folder
-from dglgcl.methods.ftgcl.views import cut, ranking
+from dglgcl.methods.ftgcl.views import cut, rankings
+from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch
 from tests.support import close, communities, dense_attention, dense_channel_loss, distances, objective_of, randn
 
 SMALL = {"out_dim": 7, "proj_dim": 5, "temperature": 0.5}
@@ -73,7 +73,7 @@ def test_views_come_in_turn_with_a_k_from_their_range():
 def test_a_view_has_a_direction_and_no_edge_between_strangers():
     x = torch.tensor([[1.0, 0, 0], [1, 0.1, 0], [1, 0.5, 0], [0, 0, 1]])
     model, _ = objective_of(FTGCL(**SMALL), dgl.graph(([0], [3])), x)
-    ids = ranking("feature", model.inputs(dgl.graph(([0], [3])), x).adjacency, x, 3, model.settings_)
+    ids = rankings(model.inputs(dgl.graph(([0], [3])), x).adjacency, x, model.settings_)["feature"]
     assert ids.tolist() == [[1, 2, -1], [0, 2, -1], [1, 0, -1], [-1, -1, -1]]
     chosen = torch.tensor([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
     assert torch.equal(cut(ids, 1, "from_chosen").to_dense(), chosen)

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 
 from dglgcl import SAIL, InputError
 from dglgcl.methods.sail import objective as module
+from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch
 from tests.support import close, communities, objective_of, randn
 
 SMALL = {"out_dim": 7, "temperature": 0.7, "set_size": 4, "negatives": 2, "alpha": 0.3}

@@ -12,8 +12,8 @@ from dglgcl.evaluation.ranking import held_out_graphs, ranking_correlations
 from dglgcl.methods.structural import objective as module
 from dglgcl.methods.structural.corpus import training_corpus
 from dglgcl.methods.structural.decoders import ClusterDecoder, LinkDecoder
+from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch
 from tests.support import close, communities, dense_norm, objective_of, randn, sparse
 
 SMALL = {"out_dim": 6, "num_layers": 2, "num_graphs": 4, "min_nodes": 30, "max_nodes": 50}

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 import dglgcl
-from dglgcl import SUBLIME, InputError, training
+from dglgcl import SUBLIME, InputError, objective
 from dglgcl.evaluation import Classifier
 from dglgcl.methods.sublime.presets import CLASSIFIERS, PRESETS
 from tests.support import communities, dense_graph, randn
@@ -48,7 +48,7 @@ def test_degenerate_features_give_finite_results(x, batch_size):
 
 
 def test_size_alone_chooses_sampling(monkeypatch):
-    monkeypatch.setattr(training, "FULL_GRAPH_UP_TO", 59)
+    monkeypatch.setattr(objective, "FULL_GRAPH_UP_TO", 59)
     monkeypatch.setattr(training, "DEFAULT_BATCH_SIZE", 20)
     graph, x, _ = communities()
     chosen = SUBLIME(steps=7).fit(graph, x).settings_

@@ -9,8 +9,8 @@ import torch
 from dglgcl import SUBLIME
 from dglgcl.agreement import feature_agreement
 from dglgcl.methods.base import Inputs
+from dglgcl.objective import Batch, Schedule
 from dglgcl.randomness import Draws
-from dglgcl.training import Batch, Schedule
 from tests.support import close, communities, dense_graph, dense_loss, randn, random_mask
 
 LEARNERS = ["attentive", "mlp", "gnn", "fgp"]
@@ -21,7 +21,7 @@ SMALL = {"k": 4, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "ta
 def start(graph, features, **settings):
     """An objective with every parameter moved off its initial value, so that each term matters."""
     model, inputs = SUBLIME(epochs=0, **SMALL | settings).fit(graph, features), Inputs.checked(graph, features)
-    objective = model._objective(inputs, Schedule.of(model.settings_, len(features)))
+    objective = model.new_objective(inputs, Schedule.of(model.settings_, len(features)))
     for seed, parameter in enumerate(objective.parameters()):
         parameter.data += 0.1 * randn(*parameter.shape, seed=seed)
     return objective

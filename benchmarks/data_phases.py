@@ -1,0 +1,95 @@
+"""The phases that do not depend on a method, each beside the obvious library call."""
+
+import os
+import tempfile
+import warnings
+from pathlib import Path
+from unittest.mock import patch
+
+import dgl
+import numpy as np
+import torch
+
+from dglgcl.data import Dataset, ogb
+from dglgcl.data.catalog import path_of
+from dglgcl.data.source import Source
+from dglgcl.evaluation import Task, probe_score
+from dglgcl.evaluation.baselines import training_free_embeddings
+from dglgcl.evaluation.probe import INVERSE_PENALTIES
+from dglgcl.graphs import gcn_operator
+from dglgcl.inputs import Inputs
+from dglgcl.knn import nearest_neighbors
+from dglgcl.knn.search import EXACT_UP_TO
+from dglgcl_kernels import reusing_memory, unit_rows
+
+from .common import load
+from .floor import Machine, floor_of, seconds_of
+
+Figures = tuple[float, float | None, float | None]
+"""The seconds of our code, of the library call, and of the floor."""
+_K, _QUERIES, _RECALL = 10, 2000, 0.95
+
+
+def _read_with_pandas(folder: Path) -> None:
+    import pandas
+
+    edges, *_ = (pandas.read_csv(file, header=None).to_numpy() for file in sorted(folder.glob("raw/[en][do]*.csv.gz")))
+    dgl.to_bidirected(dgl.graph(tuple(torch.tensor(edges).T)))
+
+
+def loading(source: Source, machine: Machine) -> dict[str, Figures]:
+    """The first load beside pandas, for OGB's files; a later one beside `dgl.load_graphs`."""
+    path = path_of(source.data or "", source.root)
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, DGLGCL_CACHE=folder):
+        first, later, dataset = seconds_of(lambda: load(source)), seconds_of(lambda: load(source)), load(source)
+        floor = sum(file.stat().st_size for file in Path(folder).rglob("*.npy")) / machine.bandwidth
+        plain_first = (
+            seconds_of(lambda: _read_with_pandas(path)) if ogb.files(path) and not dataset.is_collection else None
+        )
+        plain_later = None
+        if dataset.graph is not None and dataset.features is not None and not dataset.is_collection:
+            features = Inputs.checked(None, dataset.features).features.to_dense()
+            dgl.save_graphs(saved := str(Path(folder, "graph.bin")), dataset.graph, {"feat": features})
+            plain_later = seconds_of(lambda: dgl.load_graphs(saved))
+    return {"first load": (first, plain_first, floor), "later load": (later, plain_later, floor)}
+
+
+def _search_with_faiss(points: np.ndarray) -> float:
+    """Exact where ours is; else an inverted file with the probes for our recall. The search is timed on a sample."""
+    import faiss
+
+    flat, queries = faiss.IndexFlatIP(points.shape[1]), points[:: 1 + len(points) // _QUERIES].copy()
+    index, building = flat, seconds_of(lambda: flat.add(points))
+    if len(points) > EXACT_UP_TO:
+        truth = flat.search(queries, _K + 1)[0][:, -1:]
+        index = faiss.index_factory(points.shape[1], f"IVF{int(1.5 * len(points) ** 0.5)},Flat", flat.metric_type)
+        building = seconds_of(lambda: (index.train(points), index.add(points)))
+        while (index.search(queries, _K + 1)[0][:, 1:] >= truth - 1e-6).mean() < _RECALL and index.nprobe < index.nlist:
+            index.nprobe += 1 + index.nprobe // 4
+    return building + seconds_of(lambda: index.search(queries, _K + 1)) * len(points) / len(queries)
+
+
+def search(dataset: Dataset, machine: Machine) -> Figures:
+    features = Inputs.checked(None, dataset.features).features
+    with reusing_memory():
+        floor = floor_of(lambda: nearest_neighbors(features, _K), machine)
+        ours = seconds_of(lambda: nearest_neighbors(features, _K))
+    return ours, _search_with_faiss(unit_rows(features).to_dense().numpy()), floor or None
+
+
+def evaluation(dataset: Dataset, machine: Machine) -> Figures:
+    """The probe's four fits on the training-free embeddings, beside scikit-learn's."""
+    from sklearn.linear_model import LogisticRegression
+
+    inputs, task = Inputs.checked(dataset.graph, dataset.features), Task(dataset)
+    vectors, (train, valid, _) = training_free_embeddings(gcn_operator(inputs.graph), inputs.features), task.split
+
+    def plain() -> None:
+        regression, rows = LogisticRegression(max_iter=2000, warm_start=True), unit_rows(vectors[train]).numpy()
+        for strength in INVERSE_PENALTIES:
+            regression.set_params(C=strength).fit(rows, task.labels[train]).predict(unit_rows(vectors[valid]).numpy())
+
+    floor = floor_of(lambda: probe_score(vectors, task), machine)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return seconds_of(lambda: probe_score(vectors, task)), seconds_of(plain), floor

@@ -1,0 +1,121 @@
+"""Checkpoint files: npz archives, whose checksums show damage, with one JSON member that describes the rest."""
+
+import contextlib
+import json
+import math
+import time
+import zipfile
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import ranks
+from .errors import InputError
+from .files import atomically, remove_drafts
+from .progress import notice, task
+from .storage import FORMAT_VERSION, check_version
+
+_NAME = "step-" + 12 * "[0-9]"
+_KEPT = 2
+_WRITING_SHARE = 0.05  # Of the time, at most, with the default interval.
+_DEFAULT_SECONDS = 30
+
+
+def check_same_job(where: object, saved: dict[str, Any], asked: dict[str, Any]) -> None:
+    asked = json.loads(json.dumps(asked))
+    for name in asked:
+        if name in saved and saved[name] != asked[name]:
+            cause = f"other {name}" if name in ("data", "labels") else f"{name}={saved[name]}, not {asked[name]}"
+            raise InputError(f"cannot resume: {where} was trained with {cause}")
+
+
+def _with_tensors(description: Any, tensor_at: Callable[[int], Tensor]) -> Any:
+    return json.loads(description, object_hook=lambda item: tensor_at(item["$"]) if "$" in item else item)
+
+
+class Checkpoints:
+    """A folder that `fit` saves to, and resumes from if it holds the same job.
+
+    `every` is in seconds. By default it is 30, or longer if writing would take over 5% of the time.
+    With `resume=False`, what the folder holds is deleted when training starts.
+    """
+
+    def __init__(self, folder: str | PathLike[str], every: float | None = None, *, resume: bool = True) -> None:
+        if every is not None and not 0 <= every < math.inf:
+            raise InputError(f"the seconds between checkpoints must be a number from 0 up, not {every}")
+        self.folder, self._every, self._resumes = Path(folder), every, resume
+        self.job: dict[str, Any] = {}
+        """What a resumed run must have in common with the first. `open` adds to it."""
+        self._saved_at, self._took = time.monotonic(), 0.0
+
+    def files(self) -> list[Path]:
+        """The newest first."""
+        return sorted(self.folder.glob(f"{_NAME}.npz"), reverse=True)
+
+    def open(self, job: dict[str, Any]) -> dict[str, Any] | None:
+        """The newest state that is whole. Only one rank reads, so the others need not see the folder."""
+        self.job |= job
+        description, tensors = self._read_newest() if ranks.leads() else (None, [])
+        description = ranks.value_from(0, description)
+        if description is None:
+            return None
+        return _with_tensors(description, lambda at: ranks.tensor_from(0, tensors[at] if tensors else None))
+
+    def _read_newest(self) -> tuple[str | None, list[Tensor]]:
+        remove_drafts(self.folder)
+        if not self._resumes:
+            self.delete()
+        files = self.files()
+        for at, file in enumerate(files):
+            try:
+                with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+                    if not archive.zip or archive.zip.testzip():
+                        raise zipfile.BadZipFile
+                    header = json.loads(archive["header"].tobytes())
+                    check_version(file, header["format_version"])
+                    check_same_job(self.folder, header["job"], self.job)
+                    tensors = [torch.from_numpy(archive[f"arr_{n}"]) for n in range(header["tensors"])]
+            except (InputError, MemoryError, PermissionError):
+                raise
+            except Exception:  # Damage to a zip file can surface as nearly any error.
+                continue
+            for damaged in files[:at]:
+                notice(f"{damaged} is damaged, so the run resumes from {file.name}")
+                damaged.replace(damaged.with_suffix(".damaged"))
+            return header["state"], tensors
+        if files:
+            raise InputError(f"every checkpoint in {self.folder} is damaged; delete them, and training starts again")
+        return None, []
+
+    def delete(self) -> None:
+        for file in sorted(self.folder.glob(f"{_NAME}.*")):
+            file.unlink()
+        with contextlib.suppress(OSError):  # Other files keep the folder.
+            self.folder.rmdir()
+
+    def is_due(self) -> bool:
+        interval = max(_DEFAULT_SECONDS, self._took / _WRITING_SHARE) if self._every is None else self._every
+        return ranks.leads() and time.monotonic() >= self._saved_at + interval
+
+    def save(self, step: int, state: dict[str, Any]) -> None:
+        """`state` is JSON with tensors in it. An older file goes only once the new one is whole."""
+        if not ranks.leads():
+            return
+        started, arrays = time.monotonic(), []
+
+        def refer(tensor: Tensor) -> dict[str, int]:
+            arrays.append(tensor.numpy(force=True))
+            return {"$": len(arrays) - 1}
+
+        described = {"state": json.dumps(state, default=refer), "tensors": len(arrays)}
+        header = json.dumps({"format_version": FORMAT_VERSION, "job": self.job, **described})
+        with task("Saving a checkpoint", None), atomically(self.folder / f"step-{step:012}.npz") as draft:
+            np.savez(draft, *arrays, header=np.frombuffer(header.encode(), np.uint8))
+        for old in self.files()[_KEPT:]:
+            old.unlink()
+        self._saved_at, self._took = time.monotonic(), time.monotonic() - started

@@ -1,0 +1,126 @@
+"""What `dglgcl train` does."""
+
+import contextlib
+import dataclasses
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from .. import ranks
+from ..checkpoints import Checkpoints, check_same_job
+from ..data import Dataset
+from ..data.source import Source
+from ..errors import InputError
+from ..evaluation import Task, split_edges
+from ..evaluation.graph_suite import with_training_labels
+from ..evaluation.suite import selection_score
+from ..features import fingerprint
+from ..inputs import Inputs
+from ..limits import peak_memory
+from ..methods import load, method_named
+from ..methods.autogcl import AutoGCL
+from ..methods.base import Method
+from ..progress import showing_progress
+from ..runs import Run
+from .commands import load_data, score, score_links, score_ranking
+from .tables import describe_training, say
+
+
+@dataclass
+class Train:
+    source: Source
+    run: Run
+    select_by_validation: bool
+    evaluate: bool
+    links: bool
+    semi_supervised: bool
+    overwrite: bool
+    resume: bool
+    checkpoint_seconds: float | None
+
+    def __call__(self, method: str, preset: str | None, device: str, settings: dict[str, Any]) -> None:
+        with contextlib.ExitStack() as held:
+            with ranks.together(device):
+                started, leads = time.perf_counter(), ranks.leads()
+                model = method_named(method)(preset=preset, device=device, **settings)
+                if self.semi_supervised and not isinstance(model, AutoGCL):
+                    raise InputError("--semi-supervised is for autogcl")
+                checkpoints = Checkpoints(self.run.checkpoint_folder, self.checkpoint_seconds, resume=self.resume)
+                if leads:
+                    held.enter_context(self.run.claimed(self.overwrite, self.resume))
+                    held.enter_context(showing_progress())
+                dataset = load_data(self.source, model)
+                task = self._task(dataset)
+                inputs = model.training_inputs(dataset.graph, dataset.features)
+                known = with_training_labels(inputs, task) if task and self.semi_supervised else inputs
+                if ranks.value_from(0, leads and self._is_done(model, known)):
+                    say(f"{self.run.folder} is trained already")
+                    model = load(self.run.folder, device=device) if leads else model
+                else:
+                    model = self._fit_and_save(model, dataset, known, task, checkpoints, time.perf_counter() - started)
+            if leads:
+                self._score(model, dataset, inputs, task)
+
+    def _task(self, dataset: Dataset) -> Task | None:
+        """What would stop the scoring is refused before training."""
+        if self.links:
+            split_edges(dataset.one_graph, self.source.split_number)
+        scored = self.evaluate and dataset.labels is not None and not dataset.has_properties
+        return Task(dataset) if scored or self.select_by_validation or self.semi_supervised else None
+
+    def _is_done(self, model: Method[Any], inputs: Inputs) -> bool:
+        if not (self.resume and self.run.is_finished):
+            return False
+        done = load(self.run.folder, device=model.device)
+        saved = {"method": done.name, "data": True, "selection": self.run.metrics()["select"] == "valid"}
+        same_data = type(done) is type(model) and done.was_fitted_on(inputs)
+        asked = {"method": model.name, "data": same_data, "selection": self.select_by_validation}
+        try:
+            settings = json.loads(done.settings_.model_dump_json())
+            check_same_job(self.run.folder, saved | settings, asked | model.plan(inputs)[0].model_dump())
+        except InputError:
+            if not self.overwrite:
+                raise
+            return False
+        return True
+
+    def _fit_and_save(
+        self,
+        model: Method[Any],
+        dataset: Dataset,
+        inputs: Inputs,
+        task: Task | None,
+        checkpoints: Checkpoints,
+        load_seconds: float,
+    ) -> Method[Any]:
+        started, picks = time.perf_counter(), task if self.select_by_validation else None
+        if picks:
+            checkpoints.job["labels"] = fingerprint(picks.labels, *picks.split).tolist()
+        model = model.fitted_copy(
+            inputs, (lambda now: selection_score(now, inputs, picks).valid) if picks else None, checkpoints
+        )
+        fitted = time.perf_counter()
+        metrics = {
+            "data": dataset.name,
+            "rows": len(inputs),
+            "select": "valid" if picks else "last",
+            "selected_epoch": model.selected_epoch_,
+            "steps": len(model.history_.losses),
+            "load_seconds": load_seconds,
+            "fit_seconds": fitted - started,
+            **dataclasses.asdict(model.history_),
+        }
+        self.run.save(model, inputs, self.source, dataset.node_ids, metrics)
+        if ranks.leads():
+            self.run.add_metrics({"save_seconds": time.perf_counter() - fitted, "peak_memory_bytes": peak_memory()})
+        say(f"{describe_training(model, fitted - started)}\nSaved to {self.run.folder}")
+        return model
+
+    def _score(self, model: Method[Any], dataset: Dataset, inputs: Inputs, task: Task | None) -> None:
+        if self.evaluate and task:
+            score(self.run, model, dataset, inputs, task, self.source)
+        if self.evaluate and self.source.data is None and model.settings_.rank_weight:
+            score_ranking(self.run, model)
+        if self.links:
+            score_links(self.run, model, dataset, self.source.split_number)

@@ -1,0 +1,87 @@
+"""From a name or a path, and any files that go with it, to a data set."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..progress import showing_progress
+from . import catalog
+from .cache import cached
+from .dataset import Dataset, assemble, reading
+from .naming import unpacked
+from .own import files
+from .own.joining import NodeRows, with_features, with_labels, with_split
+from .own.options import ReadOptions, options_by_role
+
+_Path = str | PathLike[str]
+
+
+def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split: int) -> Dataset:
+    sources = [path, *([features.path] if features else [])]  # The features' ids can tell a header from an edge.
+    with reading(path):
+        arrays = cached(
+            path, sources, lambda: files.read_data(path, options, features), (options, features and features.options)
+        )
+    dataset = assemble(path.resolve().name, arrays, split)
+    if "label_texts" in arrays:
+        return with_labels(dataset, NodeRows(path, options, None, unpacked(arrays["label_texts"])), split)
+    return dataset
+
+
+def _is_same(first: Path | None, second: Path) -> bool:
+    return first is not None and first.is_file() and first.samefile(second)
+
+
+def load_dataset(
+    data: _Path,
+    root: _Path = "data",
+    *,
+    features: _Path | None = None,
+    labels: _Path | None = None,
+    split: int | _Path = 0,
+    read: Mapping[str, Any] | None = None,
+    progress: bool = False,
+) -> Dataset:
+    """Load a known name from `root`, downloading it if it is absent, or load a path.
+
+    `features` and `labels` are files whose rows are joined to the nodes by id. `split` is such a file too, or it picks
+    one of the data set's own splits or, where it has none, seeds a random one. `read` settles what a file leaves open.
+    """
+    split_file, number = (split, 0) if isinstance(split, str | PathLike) else (None, split)
+    if number < 0:
+        raise InputError(f"split must not be negative, but is {number}")
+    given = {
+        role: Path(file) for role, file in (("features", features), ("labels", labels), ("split", split_file)) if file
+    }
+    options = options_by_role(read or {}, given)
+    for role, file in given.items():
+        if not file.is_file():
+            raise InputError(f"the {role} file {file} does not exist")
+
+    def load() -> Dataset:
+        rows = files.feature_rows(given["features"], options["features"]) if features else None
+        dataset = catalog.load_published(data, Path(root), number)
+        if dataset is None:
+            dataset = _own_data(Path(data), options[""], rows, number)
+        elif changed := options[""].model_dump(exclude_defaults=True):
+            raise InputError(f"--read {min(changed)} is for your own files, and {dataset.name} has a published format")
+        if rows:
+            dataset = with_features(dataset, rows)
+        if rows and rows.labels is not None and not labels:
+            dataset = with_labels(dataset, rows._replace(values=rows.labels), number)
+        return dataset
+
+    with showing_progress(progress):
+        dataset = load()
+        if labels:
+            classes, column = files.label_rows(given["labels"], options["labels"], dataset)
+            role = "features" if features else ""
+            if column and _is_same(given.get("features", Path(data)), given["labels"]):  # Or it would be a feature.
+                options[role] = options[role].model_copy(update={"ignore": (*options[role].ignore, column)})
+                dataset = load()
+            dataset = with_labels(dataset, classes, number)
+        return (
+            with_split(dataset, files.split_rows(given["split"], options["split"], dataset)) if split_file else dataset
+        )

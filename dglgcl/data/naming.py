@@ -1,0 +1,58 @@
+"""Nodes' own ids. They are text, and stay as typed; only those that are plain integers are held as numbers."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+_PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
+
+
+def as_text(ids: Any) -> pa.Array:
+    array = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids)
+    text = array.cast(pa.large_string())
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def as_node_ids(ids: pa.Array) -> NDArray[Any]:
+    """int64 if that loses nothing, and else Python strings."""
+    plain = pc.all(pc.match_substring_regex(ids, _PLAIN_INTEGER)).as_py()
+    return (ids.cast(pa.int64()) if plain else ids).to_numpy(zero_copy_only=False, writable=True)
+
+
+def match_key(ids: pa.Array) -> pa.Array:
+    """An accent may be stored as part of its letter or after it, and nobody can see which."""
+    return ids if pc.all(pc.string_is_ascii(ids)).as_py() else pc.utf8_normalize(ids, "NFD")
+
+
+def places(ids: pa.Array, among: pa.Array) -> NDArray[Any]:
+    """Where each id stands in `among`, or -1."""
+    return pc.index_in(match_key(ids), match_key(among)).fill_null(-1).to_numpy()
+
+
+def numbered(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, NDArray[Any]]:
+    """The distinct ids, and each one's place among them. Integers come first, by value, and then the rest by text."""
+    coded = as_text(ids).dictionary_encode()
+    spellings, keys = coded.dictionary, match_key(coded.dictionary)
+    values = pc.if_else(pc.match_substring_regex(keys, _PLAIN_INTEGER), keys, None).cast(pa.int64())
+    order = pc.sort_indices(pa.table({"value": values, "key": keys}), [("value", "ascending"), ("key", "ascending")])
+    ranked = keys.take(order)
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = pc.not_equal(ranked[1:], ranked[:-1]).to_numpy(zero_copy_only=False)
+    place = np.empty(len(order), np.int32)
+    place[order.to_numpy()] = is_new.cumsum() - 1
+    return spellings.take(order.filter(is_new)), place[coded.indices.to_numpy()]
+
+
+def packed(name: str, text: pa.Array) -> dict[str, NDArray[Any]]:
+    """For the cache. NumPy's own strings would all be as wide as the longest."""
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, pa.schema([("text", pa.large_string())])) as writer:
+        writer.write_table(pa.table({"text": as_text(text)}))
+    return {name: np.frombuffer(stream.getvalue(), np.uint8)}
+
+
+def unpacked(array: NDArray[Any]) -> pa.Array:
+    return as_text(pa.ipc.open_stream(pa.py_buffer(array)).read_all()["text"])

@@ -1,0 +1,100 @@
+"""Embeddings and graphs as files for other programs, with each node's own id."""
+
+from collections.abc import Iterator
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+import torch
+from torch import Tensor
+
+from ._dgl import dgl
+from .errors import InputError
+from .files import atomically
+from .graphs import check_graph, edges_of
+from .progress import track
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+TABLES = (*_SEPARATORS, ".parquet")
+EMBEDDING_FORMATS, GRAPH_FORMATS = (".npy", *TABLES), (*TABLES, ".dgl", ".bin")
+_VALUES_AT_ONCE = 2**22
+_FORMULA = "^(\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+
+
+def checked_format(path: Path, formats: tuple[str, ...]) -> str:
+    if path.suffix.lower() not in formats:
+        raise InputError(f"the name of the file must end in one of {', '.join(formats)}, not be {path.name!r}")
+    return path.suffix.lower()
+
+
+def _id_column(ids: Any, size: int, suffix: str) -> pa.Array:
+    """In a file that a spreadsheet opens, an apostrophe keeps text from running as a formula."""
+    column = pa.array(np.arange(size) if ids is None else ids.numpy() if isinstance(ids, Tensor) else ids)
+    if len(column) != size:
+        raise InputError(f"there are {len(column):,} ids for {size:,} rows")
+    if suffix not in _SEPARATORS or pa.types.is_integer(column.type):
+        return column
+    return pc.replace_substring_regex(column.cast(pa.string()), _FORMULA, "'\\1")
+
+
+def _write_table(path: Path, pieces: Iterator[pa.Table], ids: pa.Array) -> None:
+    first, suffix = next(pieces), path.suffix.lower()
+    with atomically(path) as draft, draft.open("wb") as file:
+        if suffix in _SEPARATORS:
+            if pa.types.is_string(ids.type) and not pc.all(pc.string_is_ascii(ids)).as_py():
+                file.write("\ufeff".encode())  # Without it, Excel garbles accents.
+            options = pyarrow.csv.WriteOptions(delimiter=_SEPARATORS[suffix])
+            writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
+        else:
+            writer = pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=False)
+        with writer:
+            for piece in chain([first], pieces):
+                writer.write_table(piece)
+
+
+def _slices(rows: int, width: int, path: Path) -> Iterator[slice]:
+    height = _VALUES_AT_ONCE // width + 1
+    return (slice(start, start + height) for start in track(range(0, max(1, rows), height), f"Writing {path.name}"))
+
+
+def export_embeddings(vectors: Tensor, path: str | PathLike[str], ids: Any = None) -> None:
+    """As .parquet, .csv or .tsv, with the columns id, dim_0, dim_1 and so on; or as .npy, which has no ids."""
+    path, rows = Path(path), torch.as_tensor(vectors).numpy(force=True)
+    if (suffix := checked_format(path, EMBEDDING_FORMATS)) == ".npy":
+        with atomically(path) as draft, draft.open("wb") as file:
+            return np.save(file, rows)
+    column, names = _id_column(ids, len(rows), suffix), ["id", *(f"dim_{at}" for at in range(rows.shape[1]))]
+    pieces = (pa.table([column[some], *rows[some].T.copy()], names) for some in _slices(len(rows), rows.shape[1], path))
+    _write_table(path, pieces, column)
+
+
+def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None) -> None:
+    """As .parquet, .csv or .tsv, with the columns source, target and weight; or as .dgl or .bin, for `dgl.load_graphs`.
+
+    Every edge is written, so an undirected graph has both directions. A DGL file holds ids only if they are integers.
+    """
+    check_graph(graph)
+    suffix = checked_format(path := Path(path), GRAPH_FORMATS)
+    column = _id_column(ids, graph.num_nodes(), suffix)
+    if suffix not in TABLES:
+        with graph.local_scope(), atomically(path) as draft:
+            if pa.types.is_integer(column.type):
+                graph.ndata["id"] = torch.tensor(column.to_numpy())
+            try:
+                dgl.save_graphs(str(draft), [graph])
+            except dgl.DGLError as error:
+                raise OSError(f"cannot write {path}; the disk may be full") from error
+        return
+    ends, weights = [side.numpy(force=True) for side in edges_of(graph)], graph.edata.get("w")
+
+    def piece(some: slice) -> pa.Table:
+        columns = {"source": column.take(ends[0][some]), "target": column.take(ends[1][some])}
+        return pa.table(columns | ({} if weights is None else {"weight": weights[some].numpy(force=True).ravel()}))
+
+    _write_table(path, map(piece, _slices(graph.num_edges(), 3, path)), column)

@@ -1,0 +1,33 @@
+"""Holding Ctrl-C and SIGTERM back until training can be saved."""
+
+import signal
+import threading
+from typing import Any
+
+STOPPING = (signal.SIGINT, signal.SIGTERM)
+
+
+class HeldSignals:
+    """Between `hold` and `release`, the first signal is only noted. A second goes straight to the old handler."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self._handlers: dict[int, Any] = {}
+
+    def hold(self) -> None:
+        if not self._handlers and threading.current_thread() is threading.main_thread():
+            usable = (number for number in STOPPING if signal.getsignal(number) not in (None, signal.SIG_IGN))
+            self._handlers = {number: signal.signal(number, self._note) for number in usable}
+
+    def _note(self, number: int, _frame: object) -> None:
+        if self.received:
+            self.release(number)
+        else:
+            self.received = number
+
+    def release(self, deliver: int = 0) -> None:
+        while self._handlers:
+            signal.signal(*self._handlers.popitem())
+        self.received = 0
+        if deliver:
+            signal.raise_signal(deliver)

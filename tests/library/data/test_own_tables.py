@@ -1,0 +1,252 @@
+"""Edge lists, features, labels and splits, as people save them."""
+
+import csv
+import gzip
+import io
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from dglgcl import InputError, load_dataset
+from tests.support import dense_graph
+
+EDGES = "source,target,weight\nAnna,Bob,1.5\nBob,José,2.25\n007,7,0.5\nNA,Anna,1200.5\nDora Lee,Anna,1\n"
+FEATURES = "id,a,b\nBob,2.25,3\nAnna,1.5,2\nJosé,-1,4\n007,0.5,15\n7,3,1\nNA,12.5,2\nDora Lee,2,2\nZed,3,3\n"
+WEIGHTS = {
+    ("Anna", "Bob"): 1.5,
+    ("Bob", "José"): 2.25,
+    ("007", "7"): 0.5,
+    ("Anna", "NA"): 1200.5,
+    ("Anna", "Dora Lee"): 1,
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(text, name="edges.csv", encoding="utf-8"):
+    Path(name).write_bytes((gzip.compress if name.endswith(".gz") else bytes)(text.encode(encoding)))
+    return name
+
+
+def edges_of(data):
+    weights, ids = dense_graph(data.graph), [unicodedata.normalize("NFC", str(one)) for one in data.node_ids]
+    return {tuple(sorted((ids[i], ids[j]))): float(weights[i, j]) for i, j in weights.nonzero().tolist()}
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+SAVED_AS = {
+    "clean": str,
+    "semicolons": lambda text: text.replace(",", ";"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "pipes": lambda text: text.replace(",", "|"),
+    "spaces": each_line(lambda line: "  ".join(f'"{cell}"' if " " in cell else cell for cell in line.split(","))),
+    "a space after each comma": lambda text: text.replace(",", ", "),
+    "quotes": each_line(lambda line: ",".join(f'"{cell}"' for cell in line.split(","))),
+    "no header": lambda text: text.partition("\n")[2],
+    "capitals": lambda text: text.partition("\n")[0].upper() + "\n" + text.partition("\n")[2],
+    "a title": lambda text: "My export, January, 2027, final\n\n" + text,
+    "a padded title": lambda text: "My export,,\n,,\n" + text,
+    "a title and no header": lambda text: "My export\n" + text.partition("\n")[2],
+    "comments": lambda text: "# one, two\n% three\n#four\n" + text.replace("\nNA", "\n# five\nNA"),
+    "a commented header": lambda text: "# " + text,
+    "empty rows": lambda text: text.replace("\n", "\n\n  \n,,\n"),
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "mixed line ends": lambda text: text.replace("\n", "\r\n", 2),
+    "no last line end": str.rstrip,
+    "a byte-order mark": lambda text: "\ufeff" + text,
+    "accents apart": lambda text: unicodedata.normalize("NFD", text),
+    "reversed columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
+    "an extra column": each_line(lambda line: line + ',"a remark,\nin two lines"'.replace(",\n", " ", line[0] in "si")),
+    "a last separator": each_line(lambda line: line + ","),
+    "pandas' row numbers": lambda text: "".join(
+        f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(text.splitlines())
+    ),
+    "joined files": lambda text: text + text.partition("\n")[0] + "\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_form_gives_the_clean_result(form):
+    assert edges_of(load_dataset(saved(SAVED_AS[form](EDGES)))) == WEIGHTS
+    data = load_dataset(saved(EDGES), features=saved(SAVED_AS[form](FEATURES), "features.csv"))
+    assert data.node_ids.tolist() == [*("7", "007", "Anna", "Bob", "Dora Lee", "José", "NA", "Zed")]
+    assert np.asarray(data.features)[:4, :: -1 if form == "reversed columns" else 1].tolist() == [
+        [3, 1],
+        [0.5, 15],
+        [1.5, 2],
+        [2.25, 3],
+    ]
+    assert edges_of(data) == WEIGHTS and data.graph.in_degrees()[-1] == 0
+    alone = load_dataset("features.csv")
+    assert alone.graph is None and alone.node_ids[:2].tolist() == ["Bob", "Anna"] and alone.features.shape == (8, 2)
+
+
+def test_gzip_parquet_other_encodings_and_odd_paths():
+    Path("year=2027 [copy]").mkdir()
+    rows = list(csv.DictReader(io.StringIO(EDGES)))
+    pq.write_table(pa.Table.from_pylist([row | {"weight": float(row["weight"])} for row in rows]), "edges.parquet")
+    for name in (saved(EDGES, "edges.TSV.gz"), saved(EDGES, "year=2027 [copy]/e*.txt"), "edges.parquet"):
+        assert edges_of(load_dataset(name)) == WEIGHTS
+    for encoding in ("cp1252", "utf-16"):
+        with pytest.raises(InputError, match=rf"edges\.csv, line [13].*encoding={encoding}"):
+            load_dataset(saved(EDGES, encoding=encoding))
+        assert edges_of(load_dataset("edges.csv", read={"encoding": encoding})) == WEIGHTS
+
+
+names = st.text(st.characters(exclude_categories=["C", "M", "Z"], max_codepoint=0x2FF), min_size=1, max_size=6)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(names, names).filter(lambda pair: pair[0] != pair[1]), min_size=1), st.sampled_from(",;\t"))
+def test_any_names_stay_as_typed(pairs, separator):
+    csv.writer(text := io.StringIO(), delimiter=separator, quoting=csv.QUOTE_ALL).writerows([("from", "to"), *pairs])
+    assert edges_of(load_dataset(saved(text.getvalue()))) == {tuple(sorted(pair)): 1 for pair in pairs}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# SNAP\n# FromNodeId\tToNodeId\tTime\n5\t1000000000000\t99\n", {("1000000000000", "5"): 1}),
+        ("A small graph here\n1 2\n#2 9\n2\t3\n", {("1", "2"): 1, ("2", "3"): 1}),
+        ("#ml,#ai\n#ai,bob\n", {("#ai", "#ml"): 1, ("#ai", "bob"): 1}),
+        ("go,from\nto,go\nfrom,to\nto,go\n", {("from", "go"): 1, ("go", "to"): 1, ("from", "to"): 1}),
+        ("protein1,protein2\nx,y\n", {("x", "y"): 1}),
+        ("user_1,user_2\nuser_3,user_4\n", {("user_1", "user_2"): 1, ("user_3", "user_4"): 1}),
+        ("who,whom\n1,2\n", {("1", "2"): 1}),
+        ("src,dst,year\na,b,2020\n", {("a", "b"): 1}),
+        ("a b {}\nb c {}\n", {("a", "b"): 1, ("b", "c"): 1}),
+    ],
+)
+def test_headers_comments_and_edges_are_told_apart(text, expected):
+    assert edges_of(load_dataset(saved(text))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "read", "expected"),
+    [
+        ("\nann,bob\ncy,di\n", "line 2: .*header=no", {"header": "no"}, {("ann", "bob"): 1, ("cy", "di"): 1}),
+        ("who,whom\ncy,di\n", "line 1: .*header=yes", {"header": "yes"}, {("cy", "di"): 1}),
+        ("from;to;w\na;b;1,250\n", "line 2: .*decimal=comma", {"decimal": "comma"}, {("a", "b"): 1.25}),
+        ("from;to;w\na;b;1,250.5\n", "line 2: .*decimal=point", {"decimal": "point"}, {("a", "b"): 1250.5}),
+        ("from,to,w\n\na,b,1\nb,c,-1\n", "line 4: .*weight=none", {"weight": "none"}, {("a", "b"): 1, ("b", "c"): 1}),
+        ("from,to,w\na,b,2\nb,c,\n", "line 3: .*missing=zero", {"missing": "zero"}, {("a", "b"): 2}),
+        ("from,to,w,n\na,b,high,3\n", "line 2: 'high'", {"weight": "n"}, {("a", "b"): 3}),
+        (
+            "By,me\na,b,1\nb,c,2\nc,a,1\n",
+            "line 1, .*skip=1",
+            {"skip": 1},
+            {("a", "b"): 1, ("b", "c"): 2, ("a", "c"): 1},
+        ),
+        ("1,2,3,4,5\n2,1,0,0,1\n", "kind=edges", {"kind": "edges"}, {("1", "2"): 3}),
+        (
+            "a b {'weight': 2}\nb c {'weight': 3}\n",
+            "write_weighted",
+            {"weight": "none"},
+            {("a", "b"): 1, ("b", "c"): 1},
+        ),
+    ],
+)
+def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, read, expected):
+    with pytest.raises(InputError, match=rf"edges\.csv.*{message}"):
+        load_dataset(saved(text))
+    assert edges_of(load_dataset("edges.csv", read=read)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("source,target\n", "no rows"),
+        ("source\na\nb\n", "two columns"),
+        ('source,target\n"a\nb",c\nd,\n', "line 4: there is no id"),
+        ("source,target\n" + "a,b\n" * 300 + "a,b,c\n", "line 302: the row has more cells"),
+        ("source,target\n" + "a,b\n" * 300 + "a,b,c,d\n", "line 302: a quote .* too many"),
+        ("source,target\n" + "a,b\n" * 300 + 'a,"b\nc,d\n', "line 302: a quote is not closed"),
+    ],
+    ids=range(7),
+)
+def test_a_broken_edge_list(text, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (("Bob,2.25,3\n", ""), "no row for 1 of the nodes, such as 'Bob'.*features.missing=zero"),
+        (("Zed", "Bob"), "line 9: the id 'Bob' has a row already"),
+        (("-1,4", "-1,"), "line 4: .*features.missing=zero"),
+        (("-1,4", "-1,#DIV/0!"), "line 4: '#DIV/0!'.*features.ignore=b"),
+        (("Zed,3,3", "Total,20.75,29"), "line 9: this row is a total"),
+    ],
+)
+def test_a_broken_feature_table(change, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(saved(EDGES), features=saved(FEATURES.replace(*change), "features.csv"))
+
+
+def test_missing_feature_rows_can_be_zero():
+    features = saved(FEATURES.replace("7,3,1\n", ""), "features.csv")
+    assert load_dataset(saved(EDGES), features=features, read={"features.missing": "zero"}).features[0].tolist() == [
+        0,
+        0,
+    ]
+
+
+def test_a_label_column_is_never_a_feature():
+    table = saved("node,flag,label,grade\n" + "".join(f"n{n},{n > 1},{n % 2},{n % 3}\n" for n in range(6)), "nodes.csv")
+    data = load_dataset(table)
+    assert data.features[2].tolist() == [1, 2] and data.labels.tolist() == [0, 1] * 3
+    data = load_dataset(table, labels=table, read={"labels.column": "grade"})
+    assert data.features[2].tolist() == [1] and data.labels.tolist() == [0, 1, 2] * 2
+
+
+@pytest.mark.parametrize("header", ["", "id,label\n", "Person,Club\n"])
+def test_labels_are_text_and_may_be_missing(header):
+    labels = saved(header + "Bob,red\n007,blue\nAnna,\nNA,red\nstranger,red\n", "labels.csv")
+    data = load_dataset(saved(EDGES), labels=labels)
+    assert data.class_names == ("blue", "red") and data.labels.tolist() == [-1, 0, -1, 1, -1, -1, 1]
+    assert "'stranger'" in data.notes[-1]
+
+
+def test_numbers_as_labels_and_na_among_names():
+    edges = saved("1,2\n2,3\n")
+    assert load_dataset(edges, labels=saved("3,2.0\n1,NA\n2,5\n", "y.csv")).labels.tolist() == [-1, 5, 2]
+    with pytest.raises(InputError, match=r"line 2: 'NA'.*labels\.unknown=none"):
+        load_dataset(edges, labels=saved("1,EU\n2,NA\n3,EU\n", "y.csv"))
+    for unknown, expected in (("none", [0, 1, 0]), ("NA", [0, -1, 0])):
+        assert load_dataset(edges, labels="y.csv", read={"labels.unknown": unknown}).labels.tolist() == expected
+    with pytest.raises(InputError, match=r"whole number, not 0\.5"):
+        load_dataset(edges, labels=saved("1,0.5\n2,1\n", "y.csv"))
+    with pytest.raises(InputError, match="count from 0"):
+        load_dataset(edges, labels=saved("0,a\n1,b\n2,a\n", "y.csv"))
+
+
+def test_a_split_from_a_table_or_arrays():
+    table = saved("id,label,split\nAnna,a,Train\nBob,b,val\n7,a,test\n007,b,train\nNA,a,\n", "nodes.csv")
+    np.savez("split.npz", train=["007", "Anna"], val_mask=np.arange(7) == 3, test_idx=["7"])
+    for split in (table, "split.npz"):
+        data = load_dataset(saved(EDGES), labels=table, split=split)
+        assert [data.node_ids[part.numpy()].tolist() for part in data.split] == [["007", "Anna"], ["Bob"], ["7"]]
+    with pytest.raises(InputError, match=r"line 2: .*not 'trian'"):
+        load_dataset("edges.csv", split=saved("id,split\nAnna,trian\n", "split.csv"))
+
+
+def test_the_real_files(shared_data):
+    for name, nodes, edges in (("as20graph.txt", 6474, 12_572), ("chesapeake.mtx", 39, 170)):
+        graph = load_dataset(shared_data / "edgelists" / name).graph
+        assert (graph.num_nodes(), graph.num_edges()) == (nodes, 2 * edges)
