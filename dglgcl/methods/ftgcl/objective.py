@@ -57,7 +57,7 @@ class FtgclObjective(Objective):
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         s, head_in, head_out = self.settings, self.network.head_in, self.network.head_out
-        view = s.views[batch.step % len(s.views)]
+        view = s.views[batch.number % len(s.views)]
         graphs = [self.operator, self.view(view, draws.between(*s.k_range(view)))]
         on_graph, on_view = (elu_(linear(z, head_in.weight), head_in.bias) for z in self._encode(graphs, batch, draws))
         return channel_loss(

@@ -64,7 +64,7 @@ def test_views_come_in_turn_with_a_k_from_their_range():
     asked, view = [], objective.view
     objective.view = lambda *which: asked.append(which) or view(*which)
     for step in range(45):
-        objective.loss(Batch(torch.arange(60), True, step), Draws(0, "step", step))
+        objective.loss(Batch(torch.arange(60), True, step, step), Draws(0, "step", step))
     assert [name for name, _ in asked] == ["feature", "topology", "neighborhood"] * 15
     assert {k for name, k in asked if name == "topology"} == {1, 2}
     assert {k for name, k in asked if name != "topology"} == {2, 3, 4}

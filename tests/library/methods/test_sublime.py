@@ -49,7 +49,7 @@ def test_degenerate_features_give_finite_results(x, batch_size):
 
 def test_size_alone_chooses_sampling(monkeypatch):
     monkeypatch.setattr(objective, "FULL_GRAPH_UP_TO", 59)
-    monkeypatch.setattr(training, "DEFAULT_BATCH_SIZE", 20)
+    monkeypatch.setattr(objective, "DEFAULT_BATCH_SIZE", 20)
     graph, x, _ = communities()
     chosen = SUBLIME(steps=7).fit(graph, x).settings_
     assert (chosen.batch_size, chosen.epochs) == (20, 3)
