@@ -64,7 +64,7 @@ mask_unusable_graphbolt()
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("data", "evaluation", "parts", "structure"):
+    if name in ("cli", "data", "evaluation", "parts", "structure"):
         return importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'dglgcl' has no attribute {name!r}")

@@ -14,7 +14,7 @@ _PAIR_SAMPLE = 16_384
 
 def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
     edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int().to(graph.device)
-    return torch.searchsorted(graph.pattern.indptr, edges, right=True) - 1, graph.pattern.indices[edges].long()
+    return graph.pattern.rows_of(edges), graph.pattern.indices[edges].long()
 
 
 def _cosines(features: Matrix, scale: Callable[[Matrix], Matrix], sources: Tensor, targets: Tensor) -> Tensor:

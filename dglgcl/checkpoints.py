@@ -1,6 +1,7 @@
 """Checkpoint files: npz archives, whose checksums show damage, with one JSON member that describes the rest."""
 
 import contextlib
+import errno
 import json
 import math
 import time
@@ -60,6 +61,8 @@ class Checkpoints:
     def open(self, job: dict[str, Any]) -> dict[str, Any] | None:
         """The newest state that is whole. Only one rank reads, so the others need not see the folder."""
         self.job |= job
+        if ranks.value_from(0, self.job) != self.job:
+            raise InputError(f"rank {ranks.own()} has other data or settings than rank 0")
         description, tensors = self._read_newest() if ranks.leads() else (None, [])
         description = ranks.value_from(0, description)
         if description is None:
@@ -80,10 +83,14 @@ class Checkpoints:
                     check_version(file, header["format_version"])
                     check_same_job(self.folder, header["job"], self.job)
                     tensors = [torch.from_numpy(archive[f"arr_{n}"]) for n in range(header["tensors"])]
-            except (InputError, MemoryError, PermissionError):
+            except (InputError, MemoryError):
                 raise
-            except Exception:  # Damage to a zip file can surface as nearly any error.
+            except Exception as error:  # Damage to a zip file can surface as nearly any error.
+                if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                    raise
                 continue
+            if header["threads"] != torch.get_num_threads():
+                notice(f"The run had {header['threads']} threads; with another number its last bits may differ")
             for damaged in files[:at]:
                 notice(f"{damaged} is damaged, so the run resumes from {file.name}")
                 damaged.replace(damaged.with_suffix(".damaged"))
@@ -112,7 +119,11 @@ class Checkpoints:
             arrays.append(tensor.numpy(force=True))
             return {"$": len(arrays) - 1}
 
-        described = {"state": json.dumps(state, default=refer), "tensors": len(arrays)}
+        described = {
+            "threads": torch.get_num_threads(),
+            "state": json.dumps(state, default=refer),
+            "tensors": len(arrays),
+        }
         header = json.dumps({"format_version": FORMAT_VERSION, "job": self.job, **described})
         with task("Saving a checkpoint", None), atomically(self.folder / f"step-{step:012}.npz") as draft:
             np.savez(draft, *arrays, header=np.frombuffer(header.encode(), np.uint8))

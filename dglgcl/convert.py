@@ -19,7 +19,10 @@ def _graph(sources: Any, targets: Any, size: int, weights: Any, ids: Any = None)
     ends = tuple(torch.tensor(np.asarray(side), dtype=torch.int64) for side in (sources, targets))
     graph = dgl.graph(ends, num_nodes=size)
     if weights is not None:
-        graph.edata["w"] = torch.tensor(np.asarray(weights, np.float32))
+        try:
+            graph.edata["w"] = torch.tensor(np.asarray(weights, np.float32))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the weights must be numbers: {error}") from error
         edge_weights(graph)
     graph.node_ids = np.arange(size) if ids is None else ids
     return graph

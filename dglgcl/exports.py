@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from ._dgl import dgl
 from .errors import InputError
-from .files import atomically
+from .files import atomically, save_array
 from .graphs import check_graph, edges_of
 from .progress import track
 
@@ -35,7 +36,9 @@ def checked_format(path: Path, formats: tuple[str, ...]) -> str:
 
 def _id_column(ids: Any, size: int, suffix: str) -> pa.Array:
     """In a file that a spreadsheet opens, an apostrophe keeps text from running as a formula."""
-    column = pa.array(np.arange(size) if ids is None else ids.numpy() if isinstance(ids, Tensor) else ids)
+    given = np.arange(size) if ids is None else ids.numpy() if isinstance(ids, Tensor) else ids
+    whole = getattr(given, "dtype", object) != np.dtype(object) or all(isinstance(one, Integral) for one in given)
+    column = pa.array(given if whole else list(map(str, given)))
     if len(column) != size:
         raise InputError(f"there are {len(column):,} ids for {size:,} rows")
     if suffix not in _SEPARATORS or pa.types.is_integer(column.type):
@@ -65,10 +68,9 @@ def _slices(rows: int, width: int, path: Path) -> Iterator[slice]:
 
 def export_embeddings(vectors: Tensor, path: str | PathLike[str], ids: Any = None) -> None:
     """As .parquet, .csv or .tsv, with the columns id, dim_0, dim_1 and so on; or as .npy, which has no ids."""
-    path, rows = Path(path), torch.as_tensor(vectors).numpy(force=True)
+    path, rows = Path(path), torch.as_tensor(vectors).float().numpy(force=True)
     if (suffix := checked_format(path, EMBEDDING_FORMATS)) == ".npy":
-        with atomically(path) as draft, draft.open("wb") as file:
-            return np.save(file, rows)
+        return save_array(path, rows)
     column, names = _id_column(ids, len(rows), suffix), ["id", *(f"dim_{at}" for at in range(rows.shape[1]))]
     pieces = (pa.table([column[some], *rows[some].T.copy()], names) for some in _slices(len(rows), rows.shape[1], path))
     _write_table(path, pieces, column)

@@ -7,6 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 DRAFT_PREFIX = ".draft-"
 
@@ -35,12 +39,11 @@ def remove_drafts(folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def move_into_place(draft: Path, destination: Path) -> None:
-    """A file reaches the disk before it gets its name, so a power cut cannot leave that name on half of it."""
+def flush(draft: Path) -> None:
+    """A file must reach the disk before it gets its name, or a power cut could leave that name on half of it."""
     if draft.is_file():
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-    draft.replace(destination)
 
 
 @contextmanager
@@ -48,4 +51,10 @@ def atomically(destination: Path) -> Iterator[Path]:
     """Yields a path to create, which replaces `destination` if the block ends without an error."""
     with drafting(destination.parent) as drafts:
         yield drafts / destination.name
-        move_into_place(drafts / destination.name, destination)
+        flush(drafts / destination.name)
+        (drafts / destination.name).replace(destination)
+
+
+def save_array(path: Path, array: NDArray[Any]) -> None:
+    with atomically(path) as draft, draft.open("wb") as file:
+        np.save(file, array)

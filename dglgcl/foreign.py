@@ -17,6 +17,13 @@ from .graphs import from_block, to_block, to_dgl
 from .randomness import Draws, seeded_initialization
 
 
+def describe_part(part: Any) -> str | None:
+    """Enough to tell another part from the one that a checkpoint was trained with."""
+    if isinstance(part, nn.Module):
+        return f"{type(part).__name__}{[tuple(weight.shape) for weight in part.parameters()]}"
+    return None if part is None else f"{type(part).__name__}{getattr(part, 'fanouts', '')}"
+
+
 class ForeignEncoder(Encoder):
     """A copy of a module that is called as module(blocks, x), with DGL blocks that have weights in edata["w"]."""
 

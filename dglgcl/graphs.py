@@ -107,7 +107,14 @@ def sharing_graph(clean: Pattern) -> dgl.DGLGraph:
 def to_block(matrix: SparseMatrix) -> dgl.DGLGraph:
     """With the values in edata["w"], gradient and all."""
     pattern = matrix.pattern
-    block = dgl.create_block((pattern.indices.long(), pattern.rows.long()), pattern.num_columns, pattern.num_rows)
+    try:
+        block = dgl.create_block((pattern.indices.long(), pattern.rows.long()), pattern.num_columns, pattern.num_rows)
+    except dgl.DGLError as error:
+        if matrix.values.is_cpu:
+            raise
+        raise InputError(
+            "your encoder gets DGL's blocks, which on a GPU need its CUDA build; set device='cpu'"
+        ) from error
     block.edata["w"] = matrix.values
     return block
 

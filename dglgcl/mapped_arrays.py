@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from . import ranks
-from .files import drafting, move_into_place
+from .files import drafting, save_array
 from .progress import task
 
 
@@ -30,7 +30,5 @@ def compute_into(path: Path, compute: Callable[[Callable[[int, int], Tensor]], T
     with drafting(path.parent) as drafts:
         rows = compute(partial(_on_disk, drafts))
         with task(f"Writing {path.name}", None):
-            with (drafts / path.name).open("wb") as file:
-                np.save(file, rows.cpu().numpy())
-            move_into_place(drafts / path.name, path)
+            save_array(path, rows.cpu().numpy())
     return torch.from_numpy(np.load(path, mmap_mode="c"))

@@ -49,7 +49,7 @@ class Schedule:
         sampled = num_nodes > FULL_GRAPH_UP_TO and not settings.full_graph
         batch_size = settings.batch_size or (DEFAULT_BATCH_SIZE if sampled else None)
         steps = Schedule(num_nodes, 1, batch_size, ranks.count()).steps_per_epoch
-        if batch_size and num_nodes < 2 * steps * ranks.count():
+        if batch_size and ranks.count() > 1 and num_nodes < 2 * steps * ranks.count():
             raise InputError(f"{num_nodes} rows are too few for {ranks.count()} ranks with batch_size={batch_size}")
         epochs = math.ceil(settings.steps / steps) if settings.epochs is None else settings.epochs
         return Schedule(num_nodes, epochs, batch_size, ranks.count())

@@ -15,6 +15,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from .errors import InputError
 from .progress import track
 
 _T = TypeVar("_T")
@@ -31,12 +32,17 @@ def together(device: str = "auto") -> Iterator[None]:
         return
     if owns := not dist.is_initialized():
         if on_gpus := device != "cpu" and torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+            card, cards = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+            if ":" in device or card >= cards:
+                raise InputError(
+                    f"each rank takes a GPU of its own: start {cards} at most, with device 'cuda' or 'auto'"
+                )
+            torch.cuda.set_device(card)
         dist.init_process_group("nccl" if on_gpus else "gloo", timeout=_PATIENCE)
     token = _host_group.set(dist.new_group(backend="gloo", timeout=_PATIENCE))
     try:
         yield
-        highest(0)  # No rank hangs up while another still talks to it.
+        wait_for_all()  # No rank hangs up while another still talks to it.
     finally:
         _host_group.reset(token)
         if owns:
@@ -60,7 +66,8 @@ def _call(collective: Callable[..., Any], *arguments: Any, on_host: bool = True)
     try:
         collective(*arguments, group=_host_group.get() if on_host else None)
     except RuntimeError as error:
-        raise ConnectionError(f"rank {own()} lost touch with another rank, which has probably stopped") from error
+        cause = str(error).partition("\n")[0][:200]
+        raise ConnectionError(f"rank {own()} lost touch with another rank, which may have stopped: {cause}") from error
 
 
 def highest(*values: int) -> list[int]:
@@ -69,6 +76,10 @@ def highest(*values: int) -> list[int]:
         return list(values)
     _call(dist.all_reduce, shared := torch.tensor(values, dtype=torch.int64), dist.ReduceOp.MAX)
     return shared.tolist()
+
+
+def wait_for_all() -> None:
+    highest(0)
 
 
 def value_from(rank: int, value: _T) -> _T:

@@ -18,11 +18,12 @@ from torch import Tensor
 
 from . import ranks
 from .checkpoints import Checkpoints
+from .data import Dataset
 from .data.naming import as_node_ids
 from .data.source import Source
 from .errors import InputError
 from .features import to_scipy
-from .files import DRAFT_PREFIX, atomically, drafting, move_into_place, remove_drafts
+from .files import DRAFT_PREFIX, atomically, drafting, flush, remove_drafts
 from .inputs import Inputs
 from .methods.base import Method
 from .methods.sublime import SUBLIME
@@ -45,13 +46,23 @@ class Run:
         self.folder, self.checkpoint_folder = folder, folder / _CHECKPOINTS
 
     @property
+    def has_results(self) -> bool:
+        return (self.folder / _SETTINGS).exists()
+
+    @property
     def is_finished(self) -> bool:
-        return (self.folder / _SETTINGS).exists() and not self._is_unfinished
+        return self.has_results and not self._is_unfinished
 
     @property
     def _is_unfinished(self) -> bool:
-        own = ("step-", DRAFT_PREFIX)
-        return self.checkpoint_folder.is_dir() and all(f.name.startswith(own) for f in self.checkpoint_folder.iterdir())
+        if not self.checkpoint_folder.is_dir():
+            return False
+        return bool(Checkpoints(self.checkpoint_folder).files()) or not self._has_other_checkpoints
+
+    @property
+    def _has_other_checkpoints(self) -> bool:
+        """Whether the user keeps files of their own in a folder of that name."""
+        return not all(file.name.startswith(("step-", ".")) for file in self.checkpoint_folder.iterdir())
 
     def _check_free(self, overwrite: bool, resume: bool) -> None:
         taken = any(not file.name.startswith((DRAFT_PREFIX, _LOCK)) for file in self.folder.iterdir())
@@ -83,19 +94,26 @@ class Run:
                 self.folder.rmdir()
 
     def save(
-        self, model: Method[Any], inputs: Inputs, source: Source, ids: NDArray[Any] | None, metrics: dict[str, Any]
+        self,
+        model: Method[Any],
+        inputs: Inputs,
+        source: Source,
+        ids: NDArray[Any] | None,
+        metrics: dict[str, Any],
+        job: dict[str, Any],
     ) -> None:
         """An earlier run's files are replaced only when all the new ones are written. Other files stay."""
         if not ranks.leads():
             if source.data is not None:
                 model.encode_into(self.folder / _EMBEDDINGS, inputs)
-            return
+            return model.save(self.folder / MODEL_FILE)  # It takes part in both, and writes neither.
         settings = {
             "format_version": FORMAT_VERSION,
             "method": model.name,
             "preset": model.preset,
             "source": source.to_json(),
             "settings": model.settings_.model_dump(),
+            "job": job,
         }
         with task("Saving", None), drafting(self.folder) as draft:
             if source.data is not None:
@@ -108,13 +126,18 @@ class Run:
                 sp.save_npz(draft / _GRAPH, to_scipy(model.network_.graph.matrix), compressed=False)
             write_json(draft / _SETTINGS, settings)
             write_json(draft / _METRICS, metrics)
+            for path in draft.iterdir():
+                flush(path)
             self.checkpoint_folder.mkdir(exist_ok=True)
             for name in self._own_files():  # What the new run does not replace would pass for its own.
                 if not (draft / name).exists():
                     (self.folder / name).unlink(missing_ok=True)
             for path in list(draft.iterdir()):
-                move_into_place(path, self.folder / path.name)
-        Checkpoints(self.checkpoint_folder).delete()
+                path.replace(self.folder / path.name)
+            if self._has_other_checkpoints:
+                Checkpoints(self.checkpoint_folder).delete()
+            else:  # In one step, as an emptied folder would mean that training has yet to start.
+                self.checkpoint_folder.rename(draft / _CHECKPOINTS)
 
     def _own_files(self) -> list[str]:
         try:
@@ -146,6 +169,18 @@ class Run:
             return Source.from_json(self._read_json(_SETTINGS)["source"])
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
+
+    def training_inputs(self, model: Method[Any], dataset: Dataset) -> Inputs:
+        inputs = model.inputs(dataset.graph, dataset.features)
+        if not model.was_fitted_on(inputs):
+            raise InputError(f"the graph or features of {dataset.name} have changed since {self.folder} was trained")
+        return inputs
+
+    def job(self) -> dict[str, Any]:
+        """All that the results depend on."""
+        if not (job := self._read_json(_SETTINGS).get("job")):
+            raise InputError(f"cannot resume: {self.folder} is a finished run of an earlier release; use evaluate")
+        return job
 
     def node_ids(self) -> NDArray[Any]:
         with self._existing(_NODES).open(encoding="utf-8", newline="") as file:

@@ -8,7 +8,7 @@ STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 class HeldSignals:
-    """Between `hold` and `release`, the first signal is only noted. A second goes straight to the old handler."""
+    """Between `hold` and `release`, a signal is only noted. A second Ctrl-C goes straight to the old handler."""
 
     def __init__(self) -> None:
         self.received = 0
@@ -20,7 +20,7 @@ class HeldSignals:
             self._handlers = {number: signal.signal(number, self._note) for number in usable}
 
     def _note(self, number: int, _frame: object) -> None:
-        if self.received:
+        if self.received and number == signal.SIGINT:  # A scheduler and torchrun may both pass SIGTERM on.
             self.release(number)
         else:
             self.received = number

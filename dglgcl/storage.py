@@ -24,12 +24,15 @@ def _model_file(path: str | PathLike[str]) -> Path:
 def write_model(path: str | PathLike[str], description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     header = {_HEADER_KEY: json.dumps({"format_version": FORMAT_VERSION, **description})}
     with atomically(_model_file(path)) as draft:
+        draft.touch()
+        mode = draft.stat().st_mode  # safetensors would let nobody else read the file.
         try:
             safetensors.numpy.save_file(
                 {name: t.contiguous().numpy(force=True) for name, t in tensors.items()}, draft, header
             )
         except safetensors.SafetensorError as error:
             raise OSError(f"cannot write {_model_file(path)}: {error}") from error
+        draft.chmod(mode)
 
 
 def check_version(file: Path, version: object) -> None:

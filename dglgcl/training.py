@@ -177,5 +177,5 @@ class Training:
             self.checkpoints.save(self.step, self.state())
         if stop:
             notice(f"Saved step {self.step:,} of {self.schedule.steps:,} in {self.checkpoints.folder}")
-            ranks.highest(0)  # torchrun ends the rank that writes as soon as another exits.
+            ranks.wait_for_all()  # torchrun ends the rank that writes as soon as another exits.
             self._signals.release(stop)

@@ -6,8 +6,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..data import Dataset
 from ..data.source import Source
 from ..errors import InputError
@@ -15,7 +13,7 @@ from ..evaluation import Task, evaluate_links
 from ..evaluation.ranking import held_out_graphs, ranking_correlations
 from ..evaluation.suite import evaluate_checked
 from ..exports import EMBEDDING_FORMATS, GRAPH_FORMATS, checked_format, export_embeddings, export_graph
-from ..files import atomically
+from ..files import save_array
 from ..finetuning import finetune
 from ..inputs import Inputs
 from ..limits import peak_memory
@@ -125,9 +123,7 @@ def evaluate_run(folder: Path, device: str, links: bool, read: dict[str, Any], *
     if source.data is None:
         return score_ranking(run, model)
     dataset = load_data(source, model)
-    inputs = model.inputs(dataset.graph, dataset.features)
-    if not model.was_fitted_on(inputs):
-        raise InputError(f"the graph or features of {dataset.name} have changed since {folder} was trained")
+    inputs = run.training_inputs(model, dataset)
     if dataset.labels is not None or not links:
         score(run, model, dataset, inputs, Task(dataset), source)
     if links:
@@ -139,7 +135,7 @@ def finetune_run(
     folder: Path, device: str, source: Source, task: Any, settings: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
     model = load(folder, device=device)
-    if out and (out / "settings.json").exists():
+    if out and Run(out).has_results:
         raise InputError(f"{out} holds a run; give --out a folder of its own")
     with Run(out).claimed(overwrite) if out else contextlib.nullcontext():
         _finetune(model, folder, source, task, settings, out)
@@ -158,8 +154,7 @@ def _finetune(
     if out and tuned.task == "link":
         (out / "predictions.npy").unlink(missing_ok=True)  # An earlier task's.
     if out and tuned.task != "link":
-        with atomically(out / "predictions.npy") as draft:
-            np.save(draft, tuned.predict(dataset.graph, dataset.features).numpy())
+        save_array(out / "predictions.npy", tuned.predict(dataset.graph, dataset.features).numpy())
     subjects = {
         "pretrained": tuned,
         "scratch": finetune(model, dataset, task, pretrained=False, **settings),

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -54,7 +53,9 @@ class Train:
                 task = self._task(dataset)
                 inputs = model.training_inputs(dataset.graph, dataset.features)
                 known = with_training_labels(inputs, task) if task and self.semi_supervised else inputs
-                if ranks.value_from(0, leads and self._is_done(model, known)):
+                if task and self.select_by_validation:
+                    checkpoints.job["labels"] = fingerprint(task.labels, *task.split).numpy().tobytes().hex()
+                if ranks.value_from(0, leads and self._is_done(model, known, checkpoints)):
                     say(f"{self.run.folder} is trained already")
                     model = load(self.run.folder, device=device) if leads else model
                 else:
@@ -69,16 +70,14 @@ class Train:
         scored = self.evaluate and dataset.labels is not None and not dataset.has_properties
         return Task(dataset) if scored or self.select_by_validation or self.semi_supervised else None
 
-    def _is_done(self, model: Method[Any], inputs: Inputs) -> bool:
+    def _is_done(self, model: Method[Any], inputs: Inputs, checkpoints: Checkpoints) -> bool:
         if not (self.resume and self.run.is_finished):
             return False
-        done = load(self.run.folder, device=model.device)
-        saved = {"method": done.name, "data": True, "selection": self.run.metrics()["select"] == "valid"}
-        same_data = type(done) is type(model) and done.was_fitted_on(inputs)
-        asked = {"method": model.name, "data": same_data, "selection": self.select_by_validation}
+        model.start(inputs)
         try:
-            settings = json.loads(done.settings_.model_dump_json())
-            check_same_job(self.run.folder, saved | settings, asked | model.plan(inputs)[0].model_dump())
+            check_same_job(
+                self.run.folder, self.run.job(), checkpoints.job | model.job(inputs, self.select_by_validation)
+            )
         except InputError:
             if not self.overwrite:
                 raise
@@ -95,8 +94,6 @@ class Train:
         load_seconds: float,
     ) -> Method[Any]:
         started, picks = time.perf_counter(), task if self.select_by_validation else None
-        if picks:
-            checkpoints.job["labels"] = fingerprint(picks.labels, *picks.split).tolist()
         model = model.fitted_copy(
             inputs, (lambda now: selection_score(now, inputs, picks).valid) if picks else None, checkpoints
         )
@@ -111,7 +108,7 @@ class Train:
             "fit_seconds": fitted - started,
             **dataclasses.asdict(model.history_),
         }
-        self.run.save(model, inputs, self.source, dataset.node_ids, metrics)
+        self.run.save(model, inputs, self.source, dataset.node_ids, metrics, checkpoints.job)
         if ranks.leads():
             self.run.add_metrics({"save_seconds": time.perf_counter() - fitted, "peak_memory_bytes": peak_memory()})
         say(f"{describe_training(model, fitted - started)}\nSaved to {self.run.folder}")

@@ -54,6 +54,8 @@ class Dataset:
     """Whether `graph` is a batch of graphs, and labels and split are of those. A list of graphs always is."""
     class_names: tuple[str, ...] | None = None
     """Of the labels 0, 1, 2 and so on, where the files have text."""
+    feature_names: tuple[str, ...] = ()
+    """The columns of a table that the features come from."""
     notes: tuple[str, ...] = ()
     """How a user's tables were understood."""
 
@@ -170,6 +172,10 @@ def _split(name: str, arrays: Arrays, labels: Tensor, number: int) -> Split:
     return Split(*(torch.from_numpy(arrays[f"{part}{number}"]) for part in Split._fields))
 
 
+def texts_in(arrays: Arrays, name: str) -> tuple[str, ...]:
+    return tuple(unpacked(arrays[name]).to_pylist()) if name in arrays else ()
+
+
 def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
     graph = features = labels = None
     if "indptr" in arrays:
@@ -211,5 +217,6 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         int(arrays.get("edge_rows", 0)),
         as_node_ids(unpacked(arrays["node_names"])) if "node_names" in arrays else arrays.get("node_ids"),
         per_graph,
-        notes=tuple(unpacked(arrays["notes"]).to_pylist()) if "notes" in arrays else (),
+        notes=texts_in(arrays, "notes"),
+        feature_names=texts_in(arrays, "feature_names"),
     )

@@ -25,13 +25,17 @@ def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split
             path, sources, lambda: files.read_data(path, options, features), (options, features and features.options)
         )
     dataset = assemble(path.resolve().name, arrays, split)
+    if features and dataset.graph is None:
+        raise InputError(
+            f"{path} was read as features, and --features needs a graph, whose ids are whole numbers or names"
+        )
     if "label_texts" in arrays:
         return with_labels(dataset, NodeRows(path, options, None, unpacked(arrays["label_texts"])), split)
     return dataset
 
 
-def _is_same(first: Path | None, second: Path) -> bool:
-    return first is not None and first.is_file() and first.samefile(second)
+def _is_same(first: Path, second: Path) -> bool:
+    return first.is_file() and first.samefile(second)
 
 
 def load_dataset(
@@ -78,10 +82,11 @@ def load_dataset(
         if labels:
             classes, column = files.label_rows(given["labels"], options["labels"], dataset)
             role = "features" if features else ""
-            if column and _is_same(given.get("features", Path(data)), given["labels"]):  # Or it would be a feature.
+            same_file = _is_same(given.get("features", Path(data)), given["labels"])
+            if column and column in dataset.feature_names and (same_file or not column.isdecimal()):
                 options[role] = options[role].model_copy(update={"ignore": (*options[role].ignore, column)})
                 dataset = load()
             dataset = with_labels(dataset, classes, number)
-        return (
-            with_split(dataset, files.split_rows(given["split"], options["split"], dataset)) if split_file else dataset
-        )
+        if split_file:
+            dataset = with_split(dataset, files.split_rows(given["split"], options["split"], dataset))
+    return dataset

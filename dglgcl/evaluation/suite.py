@@ -119,6 +119,7 @@ def evaluate(
         return evaluate_checked(model, inputs, task, None if embeddings is None else lambda: embeddings)
 
 
+@_evaluating(progress=False)
 def evaluate_checked(
     model: Method[Any], inputs: Inputs, task: Task, embeddings: Callable[[], Tensor] | None
 ) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from ..devices import resolve_device
 from ..errors import InputError
 from ..storage import read_model
 from .autogcl import AutoGCL
-from .base import Method
+from .base import Method as Method
 from .ftgcl import FTGCL
+from .network import Network as Network
 from .sail import SAIL
 from .structural import StructuralPretraining
 from .sublime import SUBLIME

@@ -21,7 +21,7 @@ from ..encoders import Allocate
 from ..encoders.inference import embed_graphs, embed_nodes
 from ..errors import InputError
 from ..features import fingerprint
-from ..foreign import ForeignSampler
+from ..foreign import ForeignSampler, describe_part
 from ..graph_sets import Graphs
 from ..graphs import gcn_operator
 from ..ids import node_ids
@@ -43,6 +43,7 @@ _DISPLACES = {
     "full_graph": ("batch_size",),
     "num_layers": ("fanouts",),
 }
+_EMBEDDING_ADVICE = "embed on the CPU into a file with out=, or fewer nodes at a time with nodes="
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
 CheckpointsLike = Checkpoints | str | PathLike[str] | None
@@ -225,12 +226,16 @@ class Method(ABC, Generic[_S]):
         schedule = Schedule.of(settings, len(inputs))
         return settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size}), schedule
 
-    def _job(self, inputs: Inputs, selects: bool) -> dict[str, Any]:
+    def job(self, inputs: Inputs, selects: bool) -> dict[str, Any]:
         """All that a checkpoint depends on."""
         members = inputs.members.indptr if inputs.members else None
         data = fingerprint(self.network_.fitted_on, members, inputs.edge_features, inputs.labels).numpy().tobytes()
         about = {"method": self.name, "data": data.hex(), "ranks": ranks.count(), "selection": selects}
-        return about | {"own parts": sorted(self.parts)} | self.settings_.model_dump()
+        return (
+            about
+            | {f"own {name}": describe_part(self.parts.get(name)) for name in ("encoder", "sampler")}
+            | self.settings_.model_dump()
+        )
 
     def start(self, inputs: Inputs) -> Schedule:
         """Make this the untrained network for these inputs, before any preparation."""
@@ -247,7 +252,7 @@ class Method(ABC, Generic[_S]):
     def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None, checkpoints: Checkpoints | None) -> None:
         with task("Preparing", None):
             schedule = self.start(inputs)
-            saved = checkpoints and checkpoints.open(self._job(inputs, select is not None))
+            saved = checkpoints and checkpoints.open(self.job(inputs, select is not None))
             if not (schedule.epochs or self.finishes_untrained):
                 return
             objective = self.new_objective(inputs, schedule)
@@ -292,13 +297,13 @@ class Method(ABC, Generic[_S]):
         on the CPU, layers in between go to disk too.
         """
         self.check_fitted()
-        advice = "embed fewer nodes at a time with nodes=, or on the CPU into a file with out="
-        with showing_progress(progress), computing(lambda: advice):
+        with showing_progress(progress), computing(lambda: _EMBEDDING_ADVICE):
             inputs = self.inputs(graph, features)
             if out is None:
                 return self.encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
             return self.encode_into(Path(out), inputs, nodes)
 
+    @computing(lambda: _EMBEDDING_ADVICE)
     def encode_into(self, path: Path, inputs: Inputs, nodes: Any = None) -> Tensor:
         return compute_into(path, lambda on_disk: self.encode(inputs, nodes, on_disk if self.device == CPU else None))
 
@@ -328,6 +333,7 @@ class Method(ABC, Generic[_S]):
         }
         if ranks.leads():
             write_model(path, description, self.network_.state_dict())
+        ranks.wait_for_all()
 
     @classmethod
     def restore(

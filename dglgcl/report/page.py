@@ -10,13 +10,10 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from ..data import Dataset
 from ..errors import InputError
 from ..files import atomically
-from ..inputs import Inputs
 from ..limits import gib
 from ..methods import load
-from ..methods.base import Method
 from ..progress import task
 from ..runs import Run
 from ..score_tables import ScoreTable, link_tables, ranking_tables, score_tables
@@ -31,15 +28,6 @@ _PHASES = {
     "save": "Embedding and saving",
     "evaluation": "Evaluation",
 }
-
-
-def _training_data(run: Run, model: Method[Any], root: Path | None) -> tuple[Dataset, Inputs]:
-    source = run.source()
-    dataset = dataclasses.replace(source, root=root or source.root).load()
-    inputs = model.inputs(dataset.graph, dataset.features)
-    if not model.was_fitted_on(inputs):
-        raise InputError(f"the graph or features of {dataset.name} have changed since the run")
-    return dataset, inputs
 
 
 def _scores(metrics: dict[str, Any]) -> list[ScoreTable]:
@@ -86,11 +74,12 @@ def write_report(
     metrics, model = run.metrics(), load(folder, device="cpu")
     rows, seen, shown, missing = metrics.get("rows"), None, None, None
     with task("Drawing the report", None):
-        if run.source().data is not None:
+        if (source := run.source()).data is not None:
             ids, labels, names = run.node_ids(), None, None
             rows, vectors = len(ids), run.embeddings((len(ids), model.embedding_dim_))
             try:
-                dataset, inputs = _training_data(run, model, root)
+                dataset = dataclasses.replace(source, root=root or source.root).load()
+                inputs = run.training_inputs(model, dataset)
                 labels, names = None if dataset.has_properties else dataset.labels, dataset.class_names
                 seen = Seen(inputs, labels, vectors)
             except (InputError, OSError) as error:

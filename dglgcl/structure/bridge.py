@@ -1,5 +1,6 @@
 """Our graphs in NetworKit."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -29,6 +30,11 @@ def in_networkit(graph: Pattern, repeatable: bool = False) -> Iterator[tuple[Any
     networkit.setNumberOfThreads(1 if repeatable or graph.num_entries < _THREADED_FROM else torch.get_num_threads())
     try:
         yield networkit, networkit.GraphFromCoo(_each_edge_once(graph), n=graph.num_rows)
+    except RuntimeError as error:
+        if "CTRL" in str(error):  # NetworKit takes Ctrl-C for itself while it runs.
+            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt from None
+        raise
     finally:
         networkit.setNumberOfThreads(before)
 

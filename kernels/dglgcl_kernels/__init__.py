@@ -10,7 +10,7 @@ from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
 from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
 from .negatives import draw_strangers
 from .norms import NORM_EPSILON, batch_norm_
-from .pattern import HUGE_FROM, Pattern
+from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
 from .rectifiers import elu_, prelu
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
@@ -19,7 +19,6 @@ from .subtrees import ego_members, subtree_labels, walk_members
 from .topk import TopK, best_columns, kth_smallest
 
 __all__ = [
-    "HUGE_FROM",
     "MAX_ENTRIES",
     "MIN_TEMPERATURE",
     "NORM_EPSILON",

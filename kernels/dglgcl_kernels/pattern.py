@@ -103,6 +103,9 @@ class Pattern:
         bodies_for(keep).select(self, keep.contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices[:count], self.num_columns), positions[:count]
 
+    def rows_of(self, entries: Tensor) -> Tensor:
+        return torch.searchsorted(self.indptr, entries, right=True) - 1
+
     def row_lengths(self, rows: Tensor) -> Tensor:
         return self.indptr.index_select(0, rows + 1) - self.indptr.index_select(0, rows)
 

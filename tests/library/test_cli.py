@@ -88,6 +88,8 @@ def test_selection_is_recorded_and_ties_the_run_to_its_split(cli, tmp_path):
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert metrics["select"] == "valid" and f"picked epoch {metrics['selected_epoch']}" in printed
     assert "test labels" in cli("evaluate run --split 1")[1]
+    assert "other labels" in cli("train sublime toy.npz --out run --epochs 2 --select valid --split 1 --resume")[1]
+    assert len({path.stat().st_mode for path in (tmp_path / "run").iterdir()}) == 1
 
 
 def test_results_are_saved_before_evaluation_and_never_replaced_unasked(cli, tmp_path):
@@ -155,6 +157,7 @@ def test_resuming_a_finished_run_and_a_folder_that_is_in_use(cli, tmp_path):
     assert "not empty" in cli("train sail toy.npz --out . --resume")[1]
     with patch.object(Run, "save", side_effect=OSError("stopped")):
         cli(f"{line} --overwrite --seed 1")
+    (tmp_path / "run/checkpoints/.DS_Store").touch()
     assert "add --resume" in cli(f"{line} --seed 1")[1] and cli(f"{line} --seed 1 --resume --no-eval")[1] is None
     assert json.loads((tmp_path / "run/metrics.json").read_text())["resumed_from_step"] == 2
 

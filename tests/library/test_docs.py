@@ -1,29 +1,53 @@
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from dglgcl.data.own.options import ReadOptions
 from dglgcl.finetuning import FinetuneSettings
 from dglgcl.methods import METHODS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
+PAGES = {
+    page.name: examples
     for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-]
+    if (examples := re.findall(r"```(python|bash)\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+}
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_the_examples_run(code, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(code, names)
-    assert names["model"].history_.losses
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_run(page, cli):
+    """In order, in one folder. Blocks marked `sh` install or download something, and are not run."""
+    for language, code in PAGES[page]:
+        if language == "python":
+            with patch.dict(METHODS):
+                exec(code, names := {"__name__": __name__})
+            assert names["model"].history_.losses if "model" in names else names["vectors"].isfinite().all()
+        for line in code.splitlines() if language == "bash" else []:
+            if line.startswith("dglgcl "):
+                assert cli(line.partition("#")[0].removeprefix("dglgcl "))[1] is None, line
+            else:
+                subprocess.run(line.replace("python", shlex.quote(sys.executable), 1), shell=True, check=True)
+
+
+def test_every_link_leads_somewhere():
+    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]:
+        for file, heading in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if heading else [""]
+            assert heading in {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}, (
+                page.name,
+                heading,
+            )
 
 
 def documented(page, heading):
-    table = (CHECKOUT / f"docs/{page}.md").read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    table = (CHECKOUT / f"docs/{page}.md").read_text("utf-8").partition(f"## {heading}")[2].partition("\n## ")[0]
     return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE))))
 
 
@@ -31,4 +55,8 @@ def documented(page, heading):
     ("page", "settings"), [*((name, m.settings_type) for name, m in METHODS.items()), ("fine-tuning", FinetuneSettings)]
 )
 def test_every_setting_is_documented(page, settings):
-    assert documented(page, "Settings") | documented("library", "Shared settings") == set(settings.model_fields)
+    assert documented(page, "Settings") | documented("methods", "Shared settings") == set(settings.model_fields)
+
+
+def test_every_read_option_is_documented():
+    assert documented("own-data", "Read options") == set(ReadOptions.model_fields) - {"role"}

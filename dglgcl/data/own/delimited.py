@@ -5,6 +5,7 @@ import csv
 import gzip
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -29,6 +30,9 @@ _SEPARATORS = ("\t", ";", ",", "|")  # The earlier are rarer inside a cell, so t
 # "# text" is a comment and "#tag" is an id. A line with a quote may be the end of a cell.
 _UNREAD = re.compile(r'\n(?:[ \t]+|```\w*|[#%](?:[ \t#%=-][^"\n]*)?)(?=\n)')
 _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*"')
+# NetworkX writes "u v {'weight': 2, ...}" by default, and NumPy writes 7 as 7.000000000000000000e+00.
+_NETWORKX = re.compile(r"^([^\s,;]+ \S+) \{(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?(?:(?<=\{)|.*)\}$", re.MULTILINE)
+_SAVETXT = re.compile(r"\b[0-9]\.[0-9]{10}0{8}e\+[01][0-9]\b")
 _DIALECT = """delim = $separator, quote = '"', escape = '"', comment = '', header = false"""
 
 
@@ -54,6 +58,10 @@ class DelimitedFile:
                 if len(rest) == _MAX_LINE:
                     raise InputError(f"{self.path} has a line past the limit of {_MAX_LINE:,} characters")
                 chunk = _UNREAD.sub("\n", "\n" + chunk.removesuffix("\n") + "\n")
+                if "}\n" in chunk:
+                    chunk = _NETWORKX.sub(lambda found: f"{found[1]} {found[2] or 1}", chunk)
+                if "e+" in chunk:
+                    chunk = _SAVETXT.sub(lambda found: f"{float(found[0]):.17g}", chunk)
                 yield (_single_spaced(chunk) if self.separator == " " else chunk)[1:]
 
     def _lines(self) -> Iterator[str]:
@@ -160,23 +168,31 @@ class DelimitedFile:
         self.separator, columns = next(found, (given or ",", 1))
         return columns
 
+    def _line(self, number: int) -> str:
+        with self._open() as file:
+            return next(islice(file, number - 1, None)) if number else ""
+
     def _commented_header(self, line: int, width: int) -> list[str] | None:
         """SNAP and NumPy write the names in the last comment."""
-        with self._open() as file:
-            above = next(islice(file, line - 2, None)) if line > 1 else ""
-        cells = above.lstrip("#% ").split(None if self.separator == " " else self.separator)
-        return [cell.strip() for cell in cells] if len(cells) == width and words.is_plain_header(cells, ["0"]) else None
+        cells = self._line(line - 1).lstrip("#% ").split(None if self.separator == " " else self.separator)
+        is_header = words.is_plain_header(cells, ["0"]) or words.position(cells, words.LABEL) is not None
+        return [cell.strip() for cell in cells] if len(cells) == width and is_header else None
 
     def _find_table(self, width: int) -> int:
         """Skips titles, and takes the names from a header that is plainly one. Returns the table's width."""
         top = [(line, cells) for line, cells in islice(self._records(), _TOP_LINES) if any(cells)]
         rows, options = [cells for _, cells in top], self.options
         for at, cells in enumerate(rows[: 30 if options.skip is None else 1] if options.header is not False else []):
-            if words.is_plain_header(cells, rows[min(at + 2, len(rows) - 1)]):
-                below = {cell for row in rows[at + 1 :] for cell in row[:2]}
-                if any(len(row) == width and all(row[:2]) and below & set(row[:2]) for row in rows[:at]):
+            below = rows[at + 1 :]
+            # R writes no name above its row numbers.
+            short = len(cells) == width - 1 and all(len(row) == width and row[-1] for row in below[:2])
+            counted = len(below) > 1 and all(row[0] == str(number) for number, row in enumerate(below, 1))
+            is_header = words.is_plain_header(cells, rows[min(at + 2, len(rows) - 1)])
+            if is_header or (short and counted and width > 2 and self._line(top[at][0]).startswith('"')):
+                ends = Counter(cell for row in rows for cell in row[:2])
+                if any(len(row) == width and all(row[:2]) and max(ends[row[0]], ends[row[1]]) > 1 for row in rows[:at]):
                     break  # Edges between nodes that happen to be called "from" and "to".
-                self._skipped, self.names = top[at][0] + "".join(cells).count("\n"), cells
+                self._skipped, self.names = top[at][0] + "".join(cells).count("\n"), [""] * short + cells
                 return max(width, len(cells))
         fitting = (
             at

@@ -31,9 +31,9 @@ def _ends(table: Table) -> tuple[int, int]:
         for option, wanted in ((options.source, words.SOURCE), (options.target, words.TARGET))
     )
     unsuited = {source, target, table.named(words.WEIGHT), table.named(words.INDEX)}
-    others = [
-        at for at in range(table.width) if at not in unsuited and not (table.width > 2 and at == table.named(["id"]))
-    ]
+    if table.width > 2 and (own_id := table.named(["id"])) is not None and table.is_distinct(own_id):
+        unsuited.add(own_id)
+    others = [at for at in range(table.width) if at not in unsuited]
     ends = [others.pop(0) if end is None and others else end for end in (source, target)]
     if ends[0] is None or ends[1] is None or ends[0] == ends[1]:
         raise InputError(
@@ -54,7 +54,7 @@ def _starts_with_header(table: Table, known: pa.Array | None) -> bool:
         return False
     if known is not None:
         return bool((places(pa.array(pair, pa.large_string()), known) < 0).all())
-    alike = re.sub(r"[0-9]+", "", pair[0]) in {re.sub(r"[0-9]+", "", cell) for cell in table.sample(ends[0], 1)}
+    alike = re.sub(r"[0-9]+", "0", pair[0]) in {re.sub(r"[0-9]+", "0", cell) for cell in table.sample(ends[0], 1)}
     if alike or _name_a_pair(*pair) or words.position(first[2:], words.WEIGHT) is not None:
         return not alike
     flag = table.options.flag("header=yes", "header=no")
@@ -78,30 +78,48 @@ def holds_edges(table: Table) -> bool:
         return False
     first, second = _ends(table)
     kinds = table.kind(first), table.kind(second)
-    if "real" in kinds or table.width - (table.named(words.INDEX) is not None) == 2:
+    narrow, both = (
+        table.width - (table.named(words.INDEX) is not None) == 2,
+        set(table.sample(first)) & set(table.sample(second)),
+    )
+    doubt = table.options.flag("kind=edges", "kind=features")
+    if "real" in kinds and narrow and 2 * len(both) >= len(set(table.sample(second))):
+        raise table.error(0, f"these numbers may be ids or features; add {doubt}")
+    if "real" in kinds or narrow:
         return "real" not in kinds
-    repeats, shared = not table.is_distinct(first), bool(set(table.sample(first)) & set(table.sample(second)))
+    repeats, shared = not table.is_distinct(first), bool(both)
     if kinds[1] != "whole" and (repeats or shared):
         return True
     if kinds[1] == "whole" and (kinds[0] != "whole" or table.width > 8):
         return repeats and kinds[0] != "whole"
     if table.named(words.WEIGHT) == 2 or (not names and table.width <= 4 and shared and (repeats or table.width == 3)):
         return True
-    raise table.error(0, f"these rows may be edges or features; add {options.flag('kind=edges', 'kind=features')}")
+    raise table.error(0, f"these rows may be edges or features; add {doubt}")
+
+
+def _refuse_lookalikes(table: Table, ends: tuple[int, int]) -> None:
+    flag, samples = table.options.flag, [table.sample(at) for at in ends]
+    if table.width == len(table) > 2 and {*samples[0], *samples[1]} <= {"0", "1"}:
+        raise table.error(0, f"this is an adjacency matrix; save it as .npy, and add {flag('kind=edges')}")
+    unnamed = table.names is None and not table.options.source
+    if unnamed and table.width > 2 and len(table) > 3 and table.counts_rows(0) and table.kind(2) == table.kind(1):
+        raise table.error(
+            0, f"column 1 may hold sources or row numbers; add {flag('source=1')}, or source=2 and target=3"
+        )
+    if sorted(all(re.fullmatch(r"[0-9]+\.0", cell) for cell in cells) for cells in samples) == [
+        False,
+        True,
+    ] and table.kind(ends[0]) == table.kind(ends[1]):
+        raise table.error(
+            0, "one column has ids like 7 and the other like 7.0, which are different nodes; write both alike"
+        )
 
 
 def read_edges(table: Table, known: pa.Array | None) -> Arrays:
     """`known` has the ids of a feature table."""
-    if (
-        table.names is None
-        and any(cell.startswith("{'") for cell in table.first_row()[1:])
-        and not table.options.weight
-    ):
-        raise table.error(
-            0, "NetworkX's attributes are not read; use write_weighted_edgelist, or add --read weight=none"
-        )
     table.settle_header(lambda: _starts_with_header(table, known))
     ends, options = _ends(table), table.options
+    _refuse_lookalikes(table, ends)
     by_place = table.names is None and table.width > 2 and 2 not in ends and table.kind(2) != "text"
     weight = table.chosen(options.weight) if options.weight else 2 if by_place else table.named(words.WEIGHT)
     ids, nodes = numbered(pa.chunked_array([table.ids(at) for at in ends]))

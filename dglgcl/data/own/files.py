@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ...errors import InputError
 from .. import smiles
 from ..cache import cached
-from ..dataset import Arrays, Dataset, reading
+from ..dataset import Arrays, Dataset, reading, texts_in
 from ..naming import as_text, places, unpacked
 from . import dgl_file, words
 from .arrays import checked_features, is_array_file, load_array, read_arrays
@@ -43,7 +43,9 @@ def feature_rows(path: Path, options: ReadOptions) -> NodeRows:
             return NodeRows(path, options, ids, checked_features(path, values))
         arrays = cached(path, [path], lambda: read_features(Table(path, options)), options)
     ids, labels = (unpacked(arrays[name]) if name in arrays else None for name in ("node_names", "label_texts"))
-    return NodeRows(path, options, ids, arrays["features"], tuple(unpacked(arrays["notes"]).to_pylist()), labels)
+    return NodeRows(
+        path, options, ids, arrays["features"], texts_in(arrays, "notes"), texts_in(arrays, "feature_names"), labels
+    )
 
 
 def label_rows(path: Path, options: ReadOptions, dataset: Dataset) -> tuple[NodeRows, str | None]:
@@ -84,15 +86,10 @@ def split_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
         if is_array_file(path):
             return _split_members(path, options, names_of(dataset))
         ids, at = read_column(table := Table(path, options), words.SPLIT, names_of(dataset))
-        cells, spellings = (
-            pc.utf8_lower(table.text(at)),
-            [(name, code) for code, part in enumerate(_PARTS) for name in part],
-        )
-        names, codes = map(pa.array, zip(*spellings, strict=True))
-        parts = codes.take(pc.index_in(cells, names))
-        if (
-            odd := flags(pc.and_(parts.is_null(), cells.is_valid())) & ~flags(pc.is_in(cells, pa.array(words.MISSING)))
-        ).any():
+        cells, codes = pc.utf8_lower(table.text(at)), {name: code for code, part in enumerate(_PARTS) for name in part}
+        parts = pa.array(codes.values()).take(pc.index_in(cells, pa.array(codes.keys())))
+        odd = flags(pc.and_(parts.is_null(), cells.is_valid())) & ~flags(pc.is_in(cells, pa.array(words.MISSING)))
+        if odd.any():
             raise table.error(
                 odd, f"a part must be train, valid, test or empty, not {cells[int(odd.argmax())].as_py()!r}"
             )

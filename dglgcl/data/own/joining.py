@@ -27,6 +27,7 @@ class NodeRows(NamedTuple):
     ids: pa.Array | None
     values: Any
     notes: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
     labels: pa.Array | None = None
     """From a column of a feature table."""
 
@@ -47,10 +48,20 @@ def _rows_in_order(dataset: Dataset, rows: NodeRows) -> NDArray[Any]:
             f"{rows.path} has no ids, and the nodes of {dataset.name} have names, so its rows cannot be matched; "
             f"give a table with a column of ids (see {rows.options.flag('id=NAME')}), or an npz with an array `ids`"
         )
-    if rows.size == size:
+    first = rows.options.first_id
+    if rows.size == size and (first is None or ids is None):
         return np.arange(size)
-    if ids is not None and ids.dtype != object and 0 <= ids.min() <= ids.max() < rows.size:
-        return ids
+    if (
+        ids is not None
+        and ids.dtype != object
+        and 0 <= ids.min() - (first or 0) <= ids.max() - (first or 0) < rows.size
+    ):
+        if first is None and ids.min() > 0:
+            flag = rows.options.flag("first_id=0", "first_id=1")
+            raise InputError(f"{rows.path} has no ids, and its first row may be node 0's or node 1's; add {flag}")
+        return ids - (first or 0)
+    if first is None and ids is not None and ids.dtype != object and 0 < ids.min() <= ids.max() == rows.size:
+        return ids - 1
     raise InputError(
         f"{rows.path} has {rows.size:,} rows and no ids, but {dataset.name} has {size:,} {dataset.row_kind}"
     )
@@ -78,7 +89,7 @@ def _with_nodes(dataset: Dataset, more: pa.Array) -> Dataset:
 
 
 def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
-    dataset, values = replace(dataset, notes=dataset.notes + rows.notes), rows.values
+    dataset, values = replace(dataset, notes=dataset.notes + rows.notes, feature_names=rows.names), rows.values
     if dataset.is_collection:
         if rows.ids is not None:
             raise InputError(
@@ -86,8 +97,8 @@ def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
             )
         return replace(dataset, features=values)
     if rows.ids is None:
-        if len(_rows_in_order(dataset, rows)) < rows.size:
-            dataset = _with_nodes(dataset, as_text(np.arange(rows.size)))
+        if len(found := _rows_in_order(dataset, rows)) < rows.size and dataset.node_ids is not None:
+            dataset = _with_nodes(dataset, as_text(np.arange(rows.size) + dataset.node_ids[0] - found[0]))
         return replace(dataset, features=values)
     names = names_of(dataset)
     absent = np.flatnonzero(places(names, rows.ids) < 0)

@@ -33,6 +33,7 @@ class ReadOptions(Settings):
     ignore: Annotated[tuple[str, ...], Listed] = ()
     missing: Literal["refuse", "zero"] = "refuse"
     unknown: str | None = None
+    first_id: int | None = None
 
     @field_validator("encoding")
     @classmethod

@@ -1,6 +1,6 @@
 """A table from text or Parquet: its columns, its header, and where each row stands in the file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
@@ -25,6 +25,21 @@ def flags(mask: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     return np.asarray(mask.fill_null(False))
 
 
+def _parquet_columns(path: Path) -> tuple[list[pa.ChunkedArray], list[str]]:
+    with path.open("rb") as file:
+        try:
+            table = pyarrow.parquet.read_table(file)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot read {path}: {error}") from error
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        # pandas keeps evenly spaced ids as a range, outside the columns.
+        if isinstance(index, dict) and (index["name"] or (index["start"], index["step"]) != (0, 1)):
+            table = table.add_column(
+                0, str(index["name"] or "id"), [index["start"] + index["step"] * np.arange(len(table))]
+            )
+    return table.columns, [name.replace("__index_level_0__", "") for name in table.column_names]
+
+
 class Table:
     """Without empty rows. `names` is None for as long as the first row is not known to be a header."""
 
@@ -34,12 +49,7 @@ class Table:
         if path.suffix.lower() in _NOT_TABLES:
             raise InputError(f"{path}: {path.suffix} files are not read; save the table as CSV or Parquet")
         if path.suffix.lower() in (".parquet", ".pq"):
-            with path.open("rb") as file:
-                table = pyarrow.parquet.read_table(file)
-            self.columns, self.names = (
-                table.columns,
-                [name.replace("__index_level_0__", "") for name in table.column_names],
-            )
+            self.columns, self.names = _parquet_columns(path)
         else:
             self._text = DelimitedFile(path, options)
             self.columns, self.names = self._text.read(), self._text.names
@@ -55,12 +65,14 @@ class Table:
 
     def _tidy(self) -> None:
         if len(self):
-            self.keep(flags(reduce(pc.or_, map(pc.is_valid, self.columns))))
+            filled = flags(reduce(pc.or_, map(pc.is_valid, self.columns)))
+            if self.width == 1 + bool(self._text):  # In one column, an empty cell keeps the others in their places.
+                filled = np.maximum.accumulate(filled[::-1])[::-1] | (self._text is None)
+            self.keep(filled)
         if self._text and len(self):
-            commented = flags(pc.starts_with(self.columns[0], "#"))
-            if commented.any() and all(
-                map(words.is_whole, self.columns[0].filter(~commented)[1:_SAMPLE].drop_null().to_pylist() or ["#"])
-            ):
+            commented = flags(pc.match_substring_regex(self.columns[0], "^#[^/!]*$"))
+            others = self.columns[0].filter(~commented)[1:_SAMPLE].drop_null().to_pylist() if commented.any() else []
+            if others and all(map(words.is_whole, others)):
                 self.keep(~commented)  # Among numbers, "#7" is no name.
             if self.columns[-1].null_count < len(self):
                 raise self.error(flags(self.columns[-1].is_valid()), "the row has more cells than the others")
@@ -94,18 +106,26 @@ class Table:
             raise InputError(f"{self.path} has no rows below its header")
         self.columns, self._rows = [column[1:] for column in self.columns], self._rows[1:]
 
-    def has_evident_header(self) -> bool:
-        """Words above numbers, or the numbers that pandas gives to columns without names."""
+    def starts_by_counting(self) -> bool:
+        """As pandas does above columns without names, perhaps after a name for the ids."""
         first = self.first_row()
-        counted = [str(number) for number in range(self.width)]
-        if words.word(first[0]) in (*words.ID[:3], "") and self.width > 1 and (first[0] or first[1:] == counted[:-1]):
-            return (
-                first[0] not in self.sample(0, 1)
-                and not any(map(words.is_number, first[:1]))
-                and (self.width > 2 or not self.sample(1, 1).count(first[0]))
-            )
-        if self.width > 3 and first == counted:
+        after_a_name = self.width > 1 and not words.is_number(first[0])
+        return first[after_a_name:] == [str(number) for number in range(self.width - after_a_name)]
+
+    def has_evident_header(self) -> bool:
+        first = self.first_row()
+        if self.width == 1 and words.word(first[0]) in words.LABEL + words.SPLIT:
             return True
+        if self.starts_by_counting():
+            counting = range(not words.is_number(first[0]), self.width if self.options.role else min(2, self.width))
+            return (
+                self.width > 3
+                or not first[0]
+                or any(self.kind(at, 1) != "whole" for at in counting if len(self) > 1)
+                or first[0] == "id"
+            )
+        if self.width > 1 and words.word(first[0]) in words.PLAIN_ID[:3]:
+            return first[0] not in self.sample(0, 1) + self.sample(1, 1)
         text = [at for at, cell in enumerate(first) if cell.casefold() not in words.MISSING]
         return not any(map(words.is_number, first)) and any(self.kind(at, 1) in ("whole", "real") for at in text)
 
@@ -121,7 +141,8 @@ class Table:
         """Of the first cells that are not missing. `mixed` is mostly numbers."""
         kind = self.columns[at].type
         if pa.types.is_nested(kind) or pa.types.is_temporal(kind):
-            return "real" if hasattr(kind, "value_type") else "text"
+            inner = getattr(kind, "value_type", pa.string())
+            return "real" if pa.types.is_floating(inner) or pa.types.is_integer(inner) else "text"
         cells = [cell for cell in self.sample(at, start) if cell.casefold() not in words.MISSING]
         if not cells and self.columns[at].null_count < len(self):
             cells = [str(cell) for cell in self.columns[at][start:].drop_null().unique()[:_SAMPLE].to_pylist()]
@@ -133,10 +154,15 @@ class Table:
     def is_distinct(self, at: int) -> bool:
         return pc.count_distinct(self.text(at)).as_py() == len(self)
 
+    def counts_rows(self, at: int) -> bool:
+        """Whether it holds 0, 1, 2 and so on, or the same from 1."""
+        cells = self.sample(at)
+        return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1)) and self.is_distinct(at)
+
     def name(self, at: int) -> str:
         return self.names[at] if self.names and self.names[at] else str(at + 1)
 
-    def named(self, wanted: Collection[str]) -> int | None:
+    def named(self, wanted: Sequence[str]) -> int | None:
         return words.position(self.names or [], wanted)
 
     def chosen(self, name: str) -> int | None:

@@ -1,25 +1,30 @@
 """The column names that people use, and what counts as a number."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 
-def _ends(*words: str) -> frozenset[str]:
-    return frozenset(word + ending for word in words for ending in ("", "id", "node", "nodeid", "nid", "name"))
+def _ends(number: int, *words: str) -> tuple[str, ...]:
+    named = (word + ending for word in words for ending in ("", "id", "node", "nodeid", "nid", "name"))
+    return (*named, *(f"{word}{number}" for word in ("node", "id", "vertex")))
 
 
-_NUMBERED = ("node", "id", "vertex")
-SOURCE = _ends("source", "src", "from", "start", "origin", "head") | {"u", "nodea", *(f"{w}1" for w in _NUMBERED)}
-TARGET = _ends("target", "dst", "dest", "destination", "to", "end", "tail", "tgt") | {"v", "nodeb"}
-TARGET |= {f"{word}2" for word in _NUMBERED}
+# In each, an earlier word wins.
+SOURCE = (*_ends(1, "source", "src", "from", "origin", "head", "start"), "nodea", "u")
+TARGET = (*_ends(2, "target", "dst", "dest", "destination", "to", "tgt", "tail", "end"), "nodeb", "v")
 WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength")
-ID = ("id", "nodeid", "node", "ids", "nodename", "vertex", "name", "key", "index")
-INDEX = ("", "unnamed0")
+PLAIN_ID = ("id", "nodeid", "node", "ids", "vertex")
+ID = (*PLAIN_ID, "nodename", "name", "key")
+INDEX = ("", "unnamed0", "index")
 """What pandas and R call the row numbers that they add."""
 LABEL = ("label", "labels", "class", "target", "y")
 SPLIT = ("split", "part", "set", "subset")
 MISSING = ("", "na", "n/a", "nan", "null", "none", "?", "#n/a", "-")
-_NUMBER = re.compile(r"[+-]?(?=[.,]?[0-9])[0-9.,'\s]+(e[+-]?[0-9]+)?|true|false|[+-]?inf(inity)?", re.IGNORECASE)
+ID_OF_SOMETHING = re.compile(r"(?i:.*[ _]id)|.*[a-z](Id|ID)")
+_NUMBER = re.compile(
+    r"[+-]?(?=[.,]?[0-9])[0-9]*([.,'\s][0-9]{3})*([.,][0-9]*)?(e[+-]?[0-9]+)?|true|false|[+-]?inf(inity)?",
+    re.IGNORECASE,
+)
 _WHOLE = re.compile(r"[+-]?[0-9]+([.,]0*)?")
 
 
@@ -36,11 +41,10 @@ def is_whole(cell: str) -> bool:
     return bool(_WHOLE.fullmatch(cell))
 
 
-def position(names: Sequence[str], wanted: Collection[str]) -> int | None:
+def position(names: Sequence[str], wanted: Sequence[str]) -> int | None:
     """Of the first of the `wanted` words that is among the names."""
     words = [word(name) for name in names]
-    found = [words.index(one) for one in wanted if one in words]
-    return (found[0] if isinstance(wanted, Sequence) else min(found)) if found else None
+    return next((words.index(one) for one in wanted if one in words), None)
 
 
 def names_edges(names: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from functools import partial
 
 import numpy as np
 import torch
@@ -43,13 +44,15 @@ def _rank(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved
         return ids.masked_fill(sddmm(Pattern.from_table(ids, len(ids)), unit_rows(vectors)).view(ids.shape) == 0, -1)
 
 
-def _cached_ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved) -> Tensor:
+def _cached_ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s: Resolved, made_by: int) -> Tensor:
     """It does not depend on the model's seed, so all runs on the same data share it."""
     data = fingerprint(None if view == "feature" else graph, None if view == "topology" else features)
     recipe = s.model_dump(include=set(TopologySettings.model_fields)) if view == "topology" else None
-    key = repr((_LAYOUT, view, k, recipe, graph.device.type, ranks.count(), data.tolist()))
-    path, ids = cache_folder() / "views" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz", None
-    with contextlib.suppress(Exception), path.open("rb") as file:  # Whatever is wrong with it, it is made again.
+    key, ids = hashlib.sha256(repr((_LAYOUT, view, k, recipe, graph.device.type, data.tolist())).encode()), None
+    wanted, path = (
+        cache_folder() / "views" / f"{key.hexdigest()[:32]}-{count}.npz" for count in (made_by, ranks.count())
+    )
+    with contextlib.suppress(Exception), wanted.open("rb") as file:  # Whatever is wrong with it, it is made again.
         ids = torch.from_numpy(np.load(file)["ids"])  # The archive's checksum vouches for the values.
     if not any(ranks.highest(ids is None)) and ids is not None:
         record_search("cached")
@@ -60,8 +63,9 @@ def _cached_ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s
     return ids
 
 
-def rankings(graph: SparseMatrix, features: Matrix, s: Resolved) -> dict[View, Tensor]:
-    rank = _cached_ranking if s.cache else _rank
+def rankings(graph: SparseMatrix, features: Matrix, s: Resolved, made_by: int | None = None) -> dict[View, Tensor]:
+    """`made_by` asks for what that many ranks found, as an approximate search depends on it."""
+    rank = partial(_cached_ranking, made_by=made_by or ranks.count()) if s.cache else _rank
     return {view: rank(view, graph, features, s.k_range(view)[1], s) for view in dict.fromkeys(s.views)}
 
 

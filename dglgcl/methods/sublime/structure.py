@@ -65,9 +65,8 @@ class Structure(nn.Module, ABC):
         entries, order = ranks.joined(entries).sort(stable=True)
         first = entries.diff(prepend=entries[:1] - 1) > 0
         entries, changes = entries[first], ranks.joined(changes)[order[first]]
-        rows = torch.searchsorted(self.table.pattern.indptr, entries, right=True) - 1
         self.table.tensors["values"].index_add_(0, entries, changes)
-        self.table.tensors["degrees"].index_add_(0, rows, changes)
+        self.table.tensors["degrees"].index_add_(0, self.table.pattern.rows_of(entries), changes)
 
     def cached_graph(self) -> SparseMatrix:
         """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""

@@ -47,10 +47,14 @@ def test_a_dgl_file_of_several_graphs_is_a_collection():
 
 def test_rows_without_ids_go_by_number_and_never_by_guess():
     Path("edges.txt").write_text("1 3\n3 10\n")
-    for rows, ids in ((3, [1, 3, 10]), (12, list(range(12)))):
+    np.save("x.npy", np.ones((12, 2)))
+    with pytest.raises(InputError, match=r"features\.first_id=0"):
+        load_dataset("edges.txt", features="x.npy")
+    from_one = {"features.first_id": 1, "labels.first_id": 1}
+    for rows, ids, read in ((3, [1, 3, 10], {}), (10, [*range(1, 11)], {}), (12, [*range(1, 13)], from_one)):
         np.save("x.npy", np.arange(2 * rows, dtype=np.float16).reshape(-1, 2))
         np.save("y.npy", np.where(np.arange(rows) == 0, np.nan, 1))
-        data = load_dataset("edges.txt", features="x.npy", labels="y.npy")
+        data = load_dataset("edges.txt", features="x.npy", labels="y.npy", read=read)
         assert data.node_ids.tolist() == ids and dense_graph(data.graph)[ids.index(3), ids.index(10)] == 1
         assert data.labels[:2].tolist() == [-1, 1] and load_dataset("x.npy").graph is None
     Path("names.txt").write_text("a b\nb c\n")
@@ -67,6 +71,8 @@ def test_a_parquet_column_of_vectors():
     pd.DataFrame({"vector": [[1.0, 2.0], [3.0, 4.0]]}, index=pd.Index(["b", "a"], name="id")).to_parquet("x.parquet")
     data = load_dataset("x.parquet")
     assert data.node_ids.tolist() == ["b", "a"] and data.features.tolist() == [[1, 2], [3, 4]]
+    pd.DataFrame({"x": [1.5, 2.5]}, index=pd.RangeIndex(3, 1, -1, name="id")).to_parquet("x.parquet")
+    assert load_dataset("x.parquet").node_ids.tolist() == [3, 2]
 
 
 def test_a_huge_id_in_an_array_is_refused_with_an_estimate():

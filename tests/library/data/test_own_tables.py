@@ -128,7 +128,13 @@ def test_any_names_stay_as_typed(pairs, separator):
         ("user_1,user_2\nuser_3,user_4\n", {("user_1", "user_2"): 1, ("user_3", "user_4"): 1}),
         ("who,whom\n1,2\n", {("1", "2"): 1}),
         ("src,dst,year\na,b,2020\n", {("a", "b"): 1}),
-        ("a b {}\nb c {}\n", {("a", "b"): 1, ("b", "c"): 1}),
+        ("a b {}\nb c {'x': 1, 'weight': 2.5, 'y': 'r'}\n", {("a", "b"): 1, ("b", "c"): 2.5}),
+        ('"from" "to"\n"1" 3 4\n"2" 4 5\n', {("3", "4"): 1, ("4", "5"): 1}),
+        ("1.000000000000000000e+00 1.200000000000000000e+01\n", {("1", "12"): 1}),
+        ("0,1\na,b\n", {("a", "b"): 1}),
+        ("a b\nb c\nu v\n", {("a", "b"): 1, ("b", "c"): 1, ("u", "v"): 1}),
+        ("10.0.0.1,10.0.0.2\n10.0.0.2,1.1.1.1\n", {("10.0.0.1", "10.0.0.2"): 1, ("1.1.1.1", "10.0.0.2"): 1}),
+        ("start,end,source,target\n1,2,a,b\n", {("a", "b"): 1}),
     ],
 )
 def test_headers_comments_and_edges_are_told_apart(text, expected):
@@ -152,12 +158,6 @@ def test_headers_comments_and_edges_are_told_apart(text, expected):
             {("a", "b"): 1, ("b", "c"): 2, ("a", "c"): 1},
         ),
         ("1,2,3,4,5\n2,1,0,0,1\n", "kind=edges", {"kind": "edges"}, {("1", "2"): 3}),
-        (
-            "a b {'weight': 2}\nb c {'weight': 3}\n",
-            "write_weighted",
-            {"weight": "none"},
-            {("a", "b"): 1, ("b", "c"): 1},
-        ),
     ],
 )
 def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, read, expected):
@@ -172,12 +172,16 @@ def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, re
         ("", "no rows"),
         ("source,target\n", "no rows"),
         ("source\na\nb\n", "two columns"),
+        ("0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
+        ("0,1.0\n1,2.0\n", "like 7.0"),
+        ("0,5,6\n1,6,0\n2,0,1\n3,1,5\n", "row numbers"),
+        ("0704.0001,0704.0002\n0704.0002,0704.0001\n", "kind=edges"),
         ('source,target\n"a\nb",c\nd,\n', "line 4: there is no id"),
         ("source,target\n" + "a,b\n" * 300 + "a,b,c\n", "line 302: the row has more cells"),
         ("source,target\n" + "a,b\n" * 300 + "a,b,c,d\n", "line 302: a quote .* too many"),
         ("source,target\n" + "a,b\n" * 300 + 'a,"b\nc,d\n', "line 302: a quote is not closed"),
     ],
-    ids=range(7),
+    ids=lambda value: value[-20:],
 )
 def test_a_broken_edge_list(text, message):
     with pytest.raises(InputError, match=message):
@@ -197,6 +201,27 @@ def test_a_broken_edge_list(text, message):
 def test_a_broken_feature_table(change, message):
     with pytest.raises(InputError, match=message):
         load_dataset(saved(EDGES), features=saved(FEATURES.replace(*change), "features.csv"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1\n0.5,7.5\n1.5,8.5\n2.5,9.5\n",
+        ",0,1\n0,0.5,7.5\n1,1.5,8.5\n2,2.5,9.5\n",
+        "gene,0,1\n2,2.5,9.5\n0,0.5,7.5\n1,1.5,8.5\n",
+        "index,paper_id,a,b,class,y\n0,2,2.5,9.5,1,1\n1,0,0.5,7.5,0,1\n2,1,1.5,8.5,1,0\n",
+        "name,user_id,a,b\nc,2,2.5,9.5\na,0,0.5,7.5\nb,1,1.5,8.5\n",
+        "# a,b,label\n0.5,7.5,1\n1.5,8.5,0\n2.5,9.5,1\n",
+    ],
+)
+def test_what_pandas_and_numpy_write_joins_to_the_right_nodes(text):
+    data = load_dataset(saved("0,1\n1,2\n"), features=saved(text, "features.csv"))
+    assert data.features.tolist() == [[0.5, 7.5], [1.5, 8.5], [2.5, 9.5]]
+
+
+def test_a_column_of_labels_keeps_its_places():
+    data = load_dataset(saved("0,1\n1,3\n"), labels=saved('label\nr\n""\ng\nb\n', "y.csv"))
+    assert [label >= 0 and data.class_names[label] for label in data.labels] == ["r", False, "b"]
 
 
 def test_missing_feature_rows_can_be_zero():
@@ -226,9 +251,9 @@ def test_labels_are_text_and_may_be_missing(header):
 def test_numbers_as_labels_and_na_among_names():
     edges = saved("1,2\n2,3\n")
     assert load_dataset(edges, labels=saved("3,2.0\n1,NA\n2,5\n", "y.csv")).labels.tolist() == [-1, 5, 2]
-    with pytest.raises(InputError, match=r"line 2: 'NA'.*labels\.unknown=none"):
+    with pytest.raises(InputError, match=r"line 2: 'NA'.*labels\.unknown=nothing"):
         load_dataset(edges, labels=saved("1,EU\n2,NA\n3,EU\n", "y.csv"))
-    for unknown, expected in (("none", [0, 1, 0]), ("NA", [0, -1, 0])):
+    for unknown, expected in (("nothing", [0, 1, 0]), ("NA", [0, -1, 0])):
         assert load_dataset(edges, labels="y.csv", read={"labels.unknown": unknown}).labels.tolist() == expected
     with pytest.raises(InputError, match=r"whole number, not 0\.5"):
         load_dataset(edges, labels=saved("1,0.5\n2,1\n", "y.csv"))
