@@ -30,26 +30,32 @@ Figures = tuple[float, float | None, float | None]
 _K, _QUERIES, _RECALL = 10, 2000, 0.95
 
 
-def _read_with_pandas(folder: Path) -> None:
+def _read_with_pandas(path: Path) -> None:
+    """OGB's folder, or a CSV file whose first two columns are ids."""
     import pandas
 
-    edges, *_ = (pandas.read_csv(file, header=None).to_numpy() for file in sorted(folder.glob("raw/[en][do]*.csv.gz")))
+    if path.is_dir():
+        edges, *_ = (
+            pandas.read_csv(file, header=None).to_numpy() for file in sorted(path.glob("raw/[en][do]*.csv.gz"))
+        )
+    else:
+        table = pandas.read_csv(path, usecols=[0, 1], dtype=str, keep_default_na=False)
+        edges = pandas.concat([table[name] for name in table]).factorize()[0].reshape(2, -1).T
     dgl.to_bidirected(dgl.graph(tuple(torch.tensor(edges).T)))
 
 
 def loading(source: Source, machine: Machine) -> dict[str, Figures]:
-    """The first load beside pandas, for OGB's files; a later one beside `dgl.load_graphs`."""
-    path = path_of(source.data or "", source.root)
+    """The first load beside pandas, and a later one beside `dgl.load_graphs`, where they apply."""
+    path, plain_first, plain_later = path_of(source.data or "", source.root), None, None
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, DGLGCL_CACHE=folder):
         first, later, dataset = seconds_of(lambda: load(source)), seconds_of(lambda: load(source)), load(source)
         floor = sum(file.stat().st_size for file in Path(folder).rglob("*.npy")) / machine.bandwidth
-        plain_first = (
-            seconds_of(lambda: _read_with_pandas(path)) if ogb.files(path) and not dataset.is_collection else None
-        )
-        plain_later = None
-        if dataset.graph is not None and dataset.features is not None and not dataset.is_collection:
-            features = Inputs.checked(None, dataset.features).features.to_dense()
-            dgl.save_graphs(saved := str(Path(folder, "graph.bin")), dataset.graph, {"feat": features})
+        if dataset.graph is not None and not dataset.is_collection:
+            if ogb.files(path) or (path.suffix == ".csv" and any("edges between" in note for note in dataset.notes)):
+                plain_first = seconds_of(lambda: _read_with_pandas(path))
+            features = None if dataset.features is None else Inputs.checked(None, dataset.features).features.to_dense()
+            saved = str(Path(folder, "graph.bin"))
+            dgl.save_graphs(saved, dataset.graph, None if features is None else {"feat": features})
             plain_later = seconds_of(lambda: dgl.load_graphs(saved))
     return {"first load": (first, plain_first, floor), "later load": (later, plain_later, floor)}
 

@@ -33,7 +33,9 @@ _Row = dict[str, Any]
 
 def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
     """In a process of its own. None if the machine's memory ended it."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([measure.__module__, Case.__module__])
+    with ProcessPoolExecutor(1, context) as process:
         try:
             return process.submit(function, *arguments).result()
         except BrokenProcessPool:
@@ -98,7 +100,7 @@ def _rows(source: Source, args: argparse.Namespace, machine: Machine) -> Iterato
         kinds["batches" if dataset.is_collection else "sampled"] = {"batch_size": args.batch_size or case.batch_size}
         chosen = [kind for kind in kinds if args.only in (None, kind) and {"epoch", "inference"} & set(args.phase)]
         for training in chosen:
-            epochs = args.epochs or (1 if args.quick else max(1, min(15, 100_000 // dataset.num_rows)))
+            epochs = args.epochs or (1 if args.quick else max(1, min(9, 40_000 // dataset.num_rows)))
             settings = case.sizes | changes | case.algorithm | kinds[training] | {"epochs": epochs + 2}
             inference = "inference" in args.phase and training == chosen[0]
             timing = Timing(

@@ -23,7 +23,7 @@ def search_precisely(vectors: Matrix, rows: Tensor, k: int) -> Tensor:
     from sklearn.neighbors import NearestNeighbors
 
     record_search("scikit-learn, float64")
-    table, asking = to_host(vectors).astype("float64"), rows.cpu()
+    table, asking = to_host(vectors), rows.cpu()  # scikit-learn widens float32 to float64, a piece at a time.
     index = NearestNeighbors(n_neighbors=k + 1, n_jobs=torch.get_num_threads()).fit(table)
     ids = torch.from_numpy(index.kneighbors(table[asking.numpy()], return_distance=False))
     self_last = (ids == asking[:, None]).int().argsort(dim=1, stable=True)

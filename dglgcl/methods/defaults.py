@@ -5,8 +5,10 @@ from typing import Any
 from ..agreement import feature_agreement
 from ..inputs import Inputs
 from ..scaling import Scaler, Scaling, choose_scaling
+from ..settings import Settings
 
-NARROWER_FROM = 1_000_000
+HUGE_FROM = 1_000_000
+"""Nodes. An array of 512 columns then takes gigabytes, and one epoch has many times the usual number of steps."""
 _ENOUGH_ROWS = 2**18
 
 
@@ -18,9 +20,10 @@ def ogb_presets(arxiv_epochs: int, arxiv: dict[str, Any], products: dict[str, An
     }
 
 
-def default_width(inputs: Inputs) -> int:
-    """An array of 512 columns takes 2 GiB for each million nodes."""
-    return 512 if len(inputs) < NARROWER_FROM else 256
+def size_defaults(s: Settings, inputs: Inputs, usual: dict[str, Any], huge: dict[str, Any]) -> dict[str, Any]:
+    """For the settings that were left open."""
+    defaults = usual | (huge if len(inputs) >= HUGE_FROM else {})
+    return {name: value if getattr(s, name) is None else getattr(s, name) for name, value in defaults.items()}
 
 
 def input_defaults(inputs: Inputs, scaling: Scaling | None, self_weight: float | None) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """The FT-GCL estimator."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from torch import Tensor
 
 from dglgcl_kernels import SparseMatrix
 
+from ...encoders import Allocate
 from ...encoders.convolutions import operator_for
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
@@ -37,9 +40,14 @@ class FTGCL(Method[FtgclSettings]):
         return FtgclNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        s, prepared = self.settings_, self.prepare(inputs)
-        views = rankings(inputs.graph, prepared.features, s)
-        return FtgclObjective(self.network_, prepared, views, s, self.new_sampler(inputs, may_pad=True))
+        views = rankings(inputs.graph, inputs.features, self.network_.scaler, self.settings_)
+        return FtgclObjective(
+            self.network_, self.prepare(inputs), views, self.settings_, self.new_sampler(inputs, may_pad=True)
+        )
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         return operator_for(self.settings_.encoder, inputs.graph, self.settings_.self_weight)
+
+    def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
+        rows, center = super().encode(inputs, nodes, allocate), self.network_.center
+        return rows if center is None else rows.sub_(center)

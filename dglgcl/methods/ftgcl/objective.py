@@ -2,6 +2,7 @@
 
 import functools
 
+import torch
 from torch import Tensor, nn
 
 from dglgcl_kernels import Sampler, SparseMatrix, channel_loss, elu_, linear, take_rows
@@ -18,9 +19,12 @@ from .settings import Resolved, View
 from .views import cut
 
 _VIEWS_KEPT = 16
+_CENTRING_NODES = 4096
 
 
 class FtgclNetwork(Network):
+    center: Tensor | None
+
     def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
         super().__init__(Scaler(s.scaling, num_features))
         if own_encoder is None:
@@ -30,6 +34,7 @@ class FtgclNetwork(Network):
             self.encoder = ForeignEncoder(own_encoder, num_features, s.out_dim, s.num_layers)
         self.head_in = Dense.random(s.out_dim, s.proj_dim, s.init)
         self.head_out = Dense.random(s.proj_dim, s.out_dim, s.init)
+        self.register_buffer("center", torch.zeros(s.out_dim) if s.center else None)
 
 
 class FtgclObjective(Objective):
@@ -67,3 +72,10 @@ class FtgclObjective(Objective):
             positive_in_denominator=s.positive_in_denominator,
             last_layer=(head_out.weight, head_out.bias),
         )
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        if self.network.center is not None:
+            draws = Draws(self.settings.seed, "center")
+            nodes = draws.subset(len(self.operator), _CENTRING_NODES).to(self.operator.device)
+            self.network.center.copy_(self._encode([self.operator], Batch(nodes, False), draws)[0].mean(0))

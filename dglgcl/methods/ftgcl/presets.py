@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..defaults import ogb_presets
+from .settings import HUGE, USUAL
 
 _PAPER: dict[str, Any] = {
     "full_graph": True,
@@ -50,7 +51,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "self_weight": 0.2,
         "temperature": 0.07,
     },
-    **ogb_presets(1, {"out_dim": 512}, {"out_dim": 256}),
+    **ogb_presets(1, USUAL, HUGE),
     "heterophilous": {"encoder": "sage", "num_layers": 1, "steps": 20},
     **{name: _PAPER | base | dict(zip(_COLUMNS, row, strict=True)) for name, (base, *row) in _AUTHORS.items()},
 }

@@ -10,9 +10,12 @@ from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
 from ...structure.topology import TopologySettings
-from ..defaults import default_width, input_defaults
+from ..defaults import input_defaults, size_defaults
 
 View = Literal["feature", "topology", "neighborhood"]
+
+USUAL = {"out_dim": 512, "temperature": 0.1, "center": False}
+HUGE = {"out_dim": 256, "temperature": 0.03, "center": True}
 
 
 class FtgclSettings(TrainingSettings, TopologySettings):
@@ -41,10 +44,12 @@ class FtgclSettings(TrainingSettings, TopologySettings):
     """By default `out_dim`."""
     out_dim: Annotated[int, Field(ge=2)] | None = None
     """The width of the embeddings, and the number of channels."""
+    center: bool | None = None
+    """Subtract the mean embedding. Long training gives all rows a common part, which swamps their cosines."""
     proj_dim: Count = 128
     fanouts: Counts | None = None
 
-    temperature: Positive = 0.1
+    temperature: Positive | None = None
     positive_in_denominator: bool = False
     """False is the paper's formula, true its code's."""
 
@@ -64,6 +69,8 @@ class Resolved(FtgclSettings):
     self_weight: Rate
     hidden_dim: Count
     out_dim: Annotated[int, Field(ge=2)]
+    temperature: Positive
+    center: bool = False
     min_k: Count
     fanouts: Counts
 
@@ -72,8 +79,8 @@ class Resolved(FtgclSettings):
 
 
 def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
-    others, width = len(inputs.features) - 1, s.out_dim or default_width(inputs)
+    others, by_size = len(inputs.features) - 1, size_defaults(s, inputs, USUAL, HUGE)
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
-    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or width, "out_dim": width}
-    chosen = input_defaults(inputs, s.scaling, s.self_weight) | sizes
+    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or by_size["out_dim"]}
+    chosen = input_defaults(inputs, s.scaling, s.self_weight) | by_size | sizes
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

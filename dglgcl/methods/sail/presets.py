@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..defaults import ogb_presets
+from .settings import HUGE, USUAL
 
 # The paper's own values are unknown: these are the plain form of the method, with nothing of ours added.
 _PAPER = {
@@ -44,7 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "intra_weight": 0.05,
         "inter_weight": 5,
     },
-    **ogb_presets(2, {"out_dim": 512}, {"out_dim": 256}),
+    **ogb_presets(2, USUAL, HUGE),
     "paper-cora": _PAPER,
     "paper-citeseer": _PAPER,
 }

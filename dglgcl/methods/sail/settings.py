@@ -10,16 +10,18 @@ from ...encoders.dense import Init
 from ...inputs import Inputs
 from ...scaling import Scaling
 from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
-from ..defaults import default_width, input_defaults
+from ..defaults import input_defaults, size_defaults
 
 # Dense features get no dropout, so that they are propagated only once. Sparse ones have far more weights to overfit.
 _DENSE = {"steps": 120, "dropout": 0, "inter_weight": 10}
 _SPARSE = {"steps": 60, "dropout": 0.5, "inter_weight": 2}
+USUAL = {"out_dim": 512, "lr": 0.001}
+HUGE = {"out_dim": 256, "lr": 0.0001, "score": "dot"}
 
 
 class SailSettings(TrainingSettings):
     steps: Count | None = None  # type: ignore[assignment]
-    lr: Positive = 0.001
+    lr: Positive | None = None  # type: ignore[assignment]
     weight_decay: NonNegative = 0
     scaling: Scaling | None = None
 
@@ -61,6 +63,7 @@ class Resolved(SailSettings):
     self_weight: Rate
     steps: Count
     out_dim: Count
+    lr: Positive
     dropout: Rate
     inter_weight: NonNegative
     score: Literal["dot", "cosine"]
@@ -72,7 +75,7 @@ def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
     chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
     sparse = isinstance(inputs.features, SparseMatrix)
     chosen |= {name: value for name, value in (_SPARSE if sparse else _DENSE).items() if getattr(s, name) is None}
-    chosen["out_dim"] = s.out_dim or default_width(inputs)
-    chosen["score"] = s.score or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
+    chosen |= size_defaults(s, inputs, USUAL, HUGE)
+    chosen["score"] = s.score or chosen.get("score") or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
     chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else 0.2)
     return Resolved.checked(s.model_dump() | chosen)

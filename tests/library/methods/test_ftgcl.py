@@ -5,11 +5,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import dglgcl
 from dglgcl import FTGCL, InputError
 from dglgcl.data.cache import cache_folder
 from dglgcl.methods.ftgcl.views import cut, rankings
 from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
+from dglgcl.scaling import Scaler
 from tests.support import close, communities, dense_attention, dense_channel_loss, distances, objective_of, randn
 
 SMALL = {"out_dim": 7, "proj_dim": 5, "temperature": 0.5}
@@ -70,10 +72,19 @@ def test_views_come_in_turn_with_a_k_from_their_range():
     assert {k for name, k in asked if name != "topology"} == {2, 3, 4}
 
 
+def test_a_huge_graph_gets_narrower_and_centred_rows(monkeypatch, tmp_path):
+    monkeypatch.setattr("dglgcl.methods.defaults.HUGE_FROM", 60)
+    data, settings = communities()[:2], {"epochs": 2, "fanouts": (-1, -1)}
+    FTGCL(**settings).fit(*data).save(tmp_path / "model")
+    plain = FTGCL(**settings, center=False).fit(*data).embed(*data)
+    close(dglgcl.load(tmp_path / "model").embed(*data), plain - plain.mean(0))
+    assert plain.shape == (60, 256) and FTGCL(epochs=0).fit(*communities(59)[:2]).embedding_dim_ == 512
+
+
 def test_a_view_has_a_direction_and_no_edge_between_strangers():
     x = torch.tensor([[1.0, 0, 0], [1, 0.1, 0], [1, 0.5, 0], [0, 0, 1]])
     model, _ = objective_of(FTGCL(**SMALL), dgl.graph(([0], [3])), x)
-    ids = rankings(model.inputs(dgl.graph(([0], [3])), x).adjacency, x, model.settings_)["feature"]
+    ids = rankings(model.inputs(dgl.graph(([0], [3])), x).adjacency, x, Scaler("raw", 3), model.settings_)["feature"]
     assert ids.tolist() == [[1, 2, -1], [0, 2, -1], [1, 0, -1], [-1, -1, -1]]
     chosen = torch.tensor([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
     assert torch.equal(cut(ids, 1, "from_chosen").to_dense(), chosen)
