@@ -73,7 +73,7 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
     model = load(run, device=device)
     dataset = load_data(source, model)
     if direct and dataset.node_ids is not None:
-        say("The rows follow the sorted ids; a .parquet or .csv file would hold the ids too")
+        say("A .npy file has no ids; a .parquet or .csv file would hold them too")
     vectors = model.embed(dataset.graph, dataset.features, out=out if direct else None)
     if not direct:
         export_embeddings(vectors, out, dataset.node_ids)

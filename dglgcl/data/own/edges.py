@@ -119,10 +119,11 @@ def read_edges(table: Table, known: pa.Array | None) -> Arrays:
     """`known` has the ids of a feature table."""
     table.settle_header(lambda: _starts_with_header(table, known))
     ends, options = _ends(table), table.options
+    both_ends = pa.chunked_array([table.ids(at) for at in ends])
     _refuse_lookalikes(table, ends)
     by_place = table.names is None and table.width > 2 and 2 not in ends and table.kind(2) != "text"
     weight = table.chosen(options.weight) if options.weight else 2 if by_place else table.named(words.WEIGHT)
-    ids, nodes = numbered(pa.chunked_array([table.ids(at) for at in ends]))
+    ids, nodes = numbered(both_ends)
     weights = None if weight is None else numbers(table, [weight], "weight=none")[:, 0]
     if weights is not None and weights.min() < 0:
         raise table.error(
