@@ -127,7 +127,7 @@ def read_column(table: Table, wanted: Sequence[str], nodes: pa.Array) -> tuple[p
     if at is None and len(texts := [other for other in others if table.kind(other) == "text"]) == 1 and len(others) > 8:
         others = texts  # A table of features that ends with its label.
     if at is not None and not options.column and others and len(table) > 2 and table.is_distinct(at):
-        at, others = None, [at, *others]  # Gephi's Label is a name to display.
+        others, at = [at, *others], None  # Gephi's Label is a name to display.
     if at is None and len(others) != 1:
         cause = f"any of the columns {table.listing(others)}" if others else "no column"
         raise table.error(0, f"{cause} may hold the {options.role}; add {options.flag('column=NAME')}")
