@@ -33,6 +33,8 @@ def by_rows(
     allocate: Allocate | None, device: torch.device, rows: int, width: int, compute: Callable[[int, int], Tensor]
 ) -> Tensor:
     """An array whose rows from `start` to `stop`, which may lie past its end, are compute(start, stop)."""
+    if rows <= _ROWS_AT_ONCE and not allocate and ranks.count() == 1:
+        return compute(0, _ROWS_AT_ONCE).expand(rows, width).contiguous()
     out = allocate(rows, width) if allocate else new_floats(rows, width, device=device)
     starts = range(0, rows, _ROWS_AT_ONCE)
     pieces = ranks.divided(starts, lambda start: compute(start, start + _ROWS_AT_ONCE), "Encoding")

@@ -308,6 +308,7 @@ class Method(ABC, Generic[_S]):
         return compute_into(path, lambda on_disk: self.encode(inputs, nodes, on_disk if self.device == CPU else None))
 
     @torch.no_grad()
+    @reusing_memory()
     def encode(self, inputs: Inputs, nodes: Any = None, allocate: Allocate | None = None) -> Tensor:
         """`embed` for inputs that are checked already. The rows stay on the model's device."""
         ids = None if nodes is None else node_ids(nodes, len(inputs), "nodes").to(self.device)
