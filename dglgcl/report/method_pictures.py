@@ -67,7 +67,7 @@ def _smoothness(model: SAIL, seen: Seen | None) -> Picture | None:
         own, neighbors, strangers = map(unit_rows, rows)
         distances = {"neighbours": 1 - (own * neighbors).sum(1), "random nodes": 1 - (own * strangers).sum(1)}
         for kind, values in distances.items():
-            axes.hist(values.clamp(0, 2).numpy(), 60, (0, 2), alpha=0.6, label=f"to {kind}")
+            axes.hist(values.clamp(0, 2).numpy(), 60, range=(0, 2), alpha=0.6, label=f"to {kind}")
         axes.set(title=f"{name} encoder", xlabel="1 - cosine", yticks=[])
         axes.legend(frameon=False)
         means[f"{name} encoder"] = {kind: float(values.mean()) for kind, values in distances.items()}
