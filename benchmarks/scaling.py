@@ -68,7 +68,7 @@ def main() -> None:
         before = None
         for size, source in (sources | {dataset.num_rows: whole}).items():
             if not (run := Run(args.runs / f"{method}-{size}")).is_finished:
-                train_by_command(method, source, run.folder, options)
+                train_by_command(method, source, run.folder, options + ["--set", "cache=false"] * (method == "ftgcl"))
             seconds = (metrics := run.metrics())["fit_seconds"] + metrics["save_seconds"] + metrics["load_seconds"]
             each, peak = 1e6 * seconds / size, metrics["peak_memory_bytes"] / 2**30
             figures = {

@@ -1,6 +1,7 @@
 """Memory: how much there is, and refusing a job that cannot fit before it starts."""
 
 import contextlib
+import re
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import psutil
 
 from .errors import InputError
 
+_STATUS = Path("/proc/self/status")
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -22,6 +24,9 @@ def memory_limit() -> int:
 
 def peak_memory() -> int:
     """This process's highest resident memory so far, mapped pages included."""
+    # On Linux, `getrusage` starts from the peak of the process that launched this one.
+    if _STATUS.exists() and (found := re.search(rb"VmHWM:\s*(\d+)", _STATUS.read_bytes())):
+        return 1024 * int(found[1])
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset
     import resource
