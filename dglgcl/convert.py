@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 
 from ._dgl import dgl
-from .data.naming import as_text, numbered, places
+from .data.naming import as_text, numbered, places, repeated
 from .errors import InputError
 from .graphs import check_size, edge_weights
 
@@ -93,7 +93,7 @@ def from_dataframe(
         ids[place] = given
     else:
         known = _ids_as_text(ids := np.asarray(nodes), "nodes")
-        if (places(known, known) != np.arange(len(ids))).any():
+        if repeated(known).any():
             raise InputError("nodes must list each id once")
         if ((place := places(ends, known)) < 0).any():
             raise InputError(f"the edges name {given[place.argmin()]!r}, which is not in nodes")

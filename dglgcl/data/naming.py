@@ -32,6 +32,11 @@ def places(ids: pa.Array, among: pa.Array) -> NDArray[Any]:
     return pc.index_in(match_key(ids), match_key(among)).fill_null(-1).to_numpy()
 
 
+def repeated(ids: pa.Array) -> NDArray[Any]:
+    """Which ids stand at an earlier place too."""
+    return places(ids, ids) != np.arange(len(ids))
+
+
 def numbered(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, NDArray[Any]]:
     """The distinct ids, and each one's place among them. Integers come first, by value, and then the rest by text."""
     coded = as_text(ids).dictionary_encode()

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...graphs import check_size
 from ...limits import require_memory
 from ..dataset import Arrays, feature_arrays, graph_arrays
-from ..naming import as_text, packed, places
+from ..naming import as_text, packed, repeated
 from .options import ReadOptions
 
 MAX_FEATURES = 2**26
@@ -68,7 +68,7 @@ def load_array(path: Path, options: ReadOptions) -> tuple[Any, pa.Array | None]:
             next((as_text(file[name]) for name in _ID_MEMBERS if name in file), None),
             file[(found or others)[0]],
         )
-    if ids is not None and (values.shape[:1] != (len(ids),) or (places(ids, ids) != np.arange(len(ids))).any()):
+    if ids is not None and (values.shape[:1] != (len(ids),) or repeated(ids).any()):
         raise InputError(f"{path} needs one id for each row, and no id twice")
     return values, ids
 

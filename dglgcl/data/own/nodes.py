@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..dataset import Arrays
-from ..naming import packed, places
+from ..naming import packed, places, repeated
 from . import words
 from .numbers import numbers
 from .table import Table, flags
@@ -40,7 +40,7 @@ def _id_column(table: Table, taken: int | None = None) -> int | None:
 
 def _distinct_ids(table: Table, at: int) -> pa.Array:
     ids = table.ids(at)
-    if (again := places(ids, ids) != np.arange(len(ids))).any():
+    if (again := repeated(ids)).any():
         cause = f"the id {ids[int(again.argmax())].as_py()!r} has a row already"
         raise table.error(
             again,
