@@ -1,5 +1,7 @@
 """Files that a release wrote must open in every later one. Add to `stored/`, and never rewrite what is there."""
 
+import json
+import zipfile
 from pathlib import Path
 
 import dgl
@@ -29,3 +31,51 @@ def test_the_other_methods_of_format_1_open_whole(name):
     graph.edata["feat"] = torch.from_numpy(stored["bonds"])
     assert len(model.history_.losses) == 2
     close(model.embed([graph] if "molecules" in name else graph), torch.from_numpy(stored[name]))
+
+
+with zipfile.ZipFile(STORED / "format-1-runs.zip") as archive:
+    COMMANDS = json.loads(archive.read("commands.json"))
+
+
+@pytest.fixture
+def stored_runs(cli):
+    """0.3.0 ran each of COMMANDS twice: to its end in finished/, and for two thirds of its steps in stopped/."""
+    with zipfile.ZipFile(STORED / "format-1-runs.zip") as archive:
+        archive.extractall()
+
+
+def rows_in(path):
+    return torch.from_numpy(np.load(path))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_finished_run_of_format_1_embeds_as_it_did(name, stored_runs, cli):
+    run, data = f"finished/{name}", COMMANDS[name].split()[1]
+    stored = rows_in(f"{run}/embeddings.npy")
+    assert cli(f"embed {run} {data} --out again.npy")[1] is None
+    close(rows_in("again.npy"), stored)
+    dglgcl.load(run).save("saved again")
+    dataset = dglgcl.load_dataset(data)
+    close(dglgcl.load("saved again").embed(dataset.graph, dataset.features), stored)
+    printed, error = cli(f"train {COMMANDS[name]} --out {run} --resume --no-eval")
+    assert error is None and "trained already" in printed
+    assert cli(f"export {run} --out rows.csv")[1] is None
+
+
+@pytest.mark.parametrize("name", ["sail", "sublime"])
+def test_a_run_of_format_1_is_scored_and_reported(name, stored_runs, cli):
+    settings, metrics = (Path(f"finished/{name}/{file}.json") for file in ("settings", "metrics"))
+    settings.write_text(settings.read_text().replace('"/data/', '"'))
+    before = json.loads(metrics.read_text())["scores"]["probe"]
+    assert cli(f"report finished/{name}")[1] is None and cli(f"evaluate finished/{name}")[1] is None
+    after = json.loads(metrics.read_text())["scores"]["probe"]
+    assert (after["trained"], after["untrained"]) == (before["trained"], before["untrained"])
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_stopped_run_of_format_1_ends_where_it_would_have(name, stored_runs, cli):
+    assert "cannot resume" in cli(f"train {COMMANDS[name]} --out stopped/{name} --resume --set lr=0.7")[1]
+    assert cli(f"train {COMMANDS[name]} --out stopped/{name} --resume --no-eval")[1] is None
+    assert dglgcl.load(f"stopped/{name}").history_.resumed_from_step > 0
+    # Another processor rounds otherwise, and Adam magnifies that.
+    close(rows_in(f"stopped/{name}/embeddings.npy"), rows_in(f"finished/{name}/embeddings.npy"), 5e-3)
