@@ -34,24 +34,27 @@ _SUBLIME_SIZES = {
     "reweighting": 0.6,
     "feature_weight": 0.2,
 }
+_LAST = {"readout": "last", "proximity_dim": 0}
 CASES = {
     "sublime": Case(
-        {DGL: PlainSublime}, _SUBLIME_SIZES, {"activation": "relu", "neighbors": "batch", "tau": 1, "num_layers": 2}
+        {DGL: PlainSublime},
+        _SUBLIME_SIZES,
+        _LAST | {"scaling": "raw", "activation": "relu", "neighbors": "batch", "tau": 1, "num_layers": 2},
     ),
     "ftgcl": Case(
         {DGL: PlainFtgcl, PYG: PygFtgcl},
         {"out_dim": 256, "proj_dim": 128, "fanouts": (10, 10), "activation": "elu"},
-        {"encoder": "gat", "num_layers": 2, "self_weight": 0},
+        _LAST | {"encoder": "gat", "num_layers": 2, "self_weight": 0},
     ),
     "sail": Case(
         {DGL: PlainSail, PYG: PygSail},
         {"out_dim": 512, "set_size": 10},
-        {"warmup": 0, "refreshes": 1, "fading": 1, "negatives": 1, "dropout": 0},
+        _LAST | {"warmup": 0, "refreshes": 1, "fading": 1, "negatives": 1, "dropout": 0},
     ),
     "autogcl": Case(
         {DGL: PlainNodeAutoGcl, PYG: PygNodeAutoGcl},
         {"hidden_dim": 256, "proj_dim": 128},
-        {"masking": True, "negatives": "other_view", "similarity_weight": 0, "num_layers": 2},
+        _LAST | {"masking": True, "negatives": "other_view", "similarity_weight": 0, "num_layers": 2},
     ),
     "structural": Case({DGL: PlainStructural}, {"out_dim": 64, "num_layers": 4}, {}, 512),
 }

@@ -16,7 +16,6 @@ from dglgcl.data.source import Source
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.evaluation.baselines import training_free_embeddings
 from dglgcl.evaluation.probe import INVERSE_PENALTIES
-from dglgcl.graphs import gcn_operator
 from dglgcl.inputs import Inputs
 from dglgcl.knn import nearest_neighbors
 from dglgcl.knn.search import EXACT_UP_TO
@@ -88,7 +87,7 @@ def evaluation(dataset: Dataset, machine: Machine) -> Figures:
     from sklearn.linear_model import LogisticRegression
 
     inputs, task = Inputs.checked(dataset.graph, dataset.features), Task(dataset)
-    vectors, (train, valid, _) = training_free_embeddings(gcn_operator(inputs.graph), inputs.features), task.split
+    vectors, (train, valid, _) = training_free_embeddings(inputs), task.split
 
     def plain() -> None:
         regression, rows = LogisticRegression(max_iter=2000, warm_start=True), unit_rows(vectors[train]).numpy()

@@ -80,7 +80,7 @@ def measure(timing: Timing, peer_type: Any) -> dict[str, tuple[float, float | No
     figures["peak"] = peak_memory() / 2**30, None
     if timing.inference and inputs.members is None:
         operator = gcn_operator(inputs.graph) if timing.method == "sublime" else model.operator(inputs)
-        prepared = Inputs(operator, model.network_.scaler(inputs.features))
+        prepared = Inputs(operator, model.scaled_features(inputs))
         infer = (
             peer.inference(prepared)
             if peer_type

@@ -23,10 +23,10 @@ class PlainFtgcl(Peer):
     def __init__(self, ours: FtgclObjective) -> None:
         self.s = s = ours.settings
         super().__init__(ours.features.to_dense(), s.batch_size)
-        widths = [self.features.shape[1], *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
+        widths = [self.features.shape[1], *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim]
         self.layers = nn.ModuleList(self.layer(*sizes) for sizes in pairwise(widths))
-        self.activation = nn.PReLU(s.out_dim) if s.activation == "prelu" else nn.ELU(inplace=True)
-        first, second = nn.Linear(s.out_dim, s.proj_dim), nn.Linear(s.proj_dim, s.out_dim)
+        self.activation = nn.PReLU(s.encoder_dim) if s.activation == "prelu" else nn.ELU(inplace=True)
+        first, second = nn.Linear(s.encoder_dim, s.proj_dim), nn.Linear(s.proj_dim, s.encoder_dim)
         self.head = nn.Sequential(first, nn.ELU(inplace=True), second)
         self.graph, self.k_range = self.convert(ours.operator), s.k_range
         self.view = functools.cache(lambda view, k: self.convert(ours.view(view, k)))

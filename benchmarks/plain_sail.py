@@ -23,16 +23,16 @@ class PlainSail(Peer):
     def __init__(self, ours: SailObjective) -> None:
         self.s = s = ours.settings
         super().__init__(ours.features.to_dense(), s.batch_size)
-        self.weight, self.activation = nn.Parameter(ours.student.weight.detach().clone()), nn.PReLU(s.out_dim)
+        self.weight, self.activation = nn.Parameter(ours.student.weight.detach().clone()), nn.PReLU(s.encoder_dim)
         self.operator, self.graph = self.convert(ours.operator), self.convert(mean_operator(ours.graph))
         self.edges = ours.graph.pattern.indices.long(), ours.graph.pattern.rows.long()
-        self.smoothed = self.smooth(self.features) if s.batch_size or self.features.shape[1] <= s.out_dim else None
+        self.smoothed = self.smooth(self.features) if s.batch_size or self.features.shape[1] <= s.encoder_dim else None
         self.teacher_weight = self.weight.detach().clone()
         self.teacher = None if s.batch_size else F.leaky_relu(self.smooth(self.features @ self.teacher_weight), 0.25)
         self.optimizer = torch.optim.Adam(self.parameters(), s.lr, fused=True)
 
     def embed(self, graph: Any, x: Tensor) -> Tensor:
-        narrow = x.shape[1] <= self.s.out_dim
+        narrow = x.shape[1] <= self.s.encoder_dim
         return self.activation(self.smooth(x) @ self.weight if narrow else self.smooth(x @ self.weight))
 
     def aggregate(self, graph: Any, x: Tensor) -> Tensor:

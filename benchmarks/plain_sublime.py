@@ -42,9 +42,9 @@ class PlainSublime(Peer):
         width = self.features.shape[1]
         self.learner = _mlp(width) if s.learner == "mlp" else _Attentive(width)
         # GraphConv aggregates on the narrower side. It adds its bias after aggregating, which is a little less work.
-        widths = pairwise([width, s.hidden_dim, s.out_dim])
+        widths = pairwise([width, s.hidden_dim, s.encoder_dim])
         self.layers = nn.ModuleList(dgl.nn.GraphConv(a, b, norm="none", allow_zero_in_degree=True) for a, b in widths)
-        first, second = nn.Linear(s.out_dim, s.proj_dim), nn.Linear(s.proj_dim, s.proj_dim)
+        first, second = nn.Linear(s.encoder_dim, s.proj_dim), nn.Linear(s.proj_dim, s.proj_dim)
         self.head = nn.Sequential(first, nn.ReLU(inplace=True), second)
         for layer in (first, second):
             nn.init.xavier_uniform_(layer.weight)

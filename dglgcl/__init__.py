@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .methods import register as register
     from .methods.autogcl import AutoGCL as AutoGCL
     from .methods.ftgcl import FTGCL as FTGCL
+    from .methods.propagation import Propagation as Propagation
     from .methods.sail import SAIL as SAIL
     from .methods.structural import StructuralPretraining as StructuralPretraining
     from .methods.sublime import SUBLIME as SUBLIME
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from .report import write_report as write_report
     from .structure import topology_vectors as topology_vectors
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use, so that `dglgcl --help` does not wait for torch.
 _HOMES = {
@@ -38,6 +39,7 @@ _HOMES = {
     "Checkpoints": "checkpoints",
     "FTGCL": "methods.ftgcl",
     "InputError": "errors",
+    "Propagation": "methods.propagation",
     "SAIL": "methods.sail",
     "SUBLIME": "methods.sublime",
     "StructuralPretraining": "methods.structural",

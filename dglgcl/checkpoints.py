@@ -18,8 +18,8 @@ from torch import Tensor
 from . import ranks
 from .errors import InputError
 from .files import atomically, remove_drafts
+from .formats import FORMAT_VERSION, STARTED_IN, check_version, upgraded_job
 from .progress import notice, task
-from .storage import FORMAT_VERSION, check_version
 
 _NAME = "step-" + 12 * "[0-9]"
 _KEPT = 2
@@ -58,18 +58,31 @@ class Checkpoints:
         """The newest first."""
         return sorted(self.folder.glob(f"{_NAME}.npz"), reverse=True)
 
-    def open(self, job: dict[str, Any]) -> dict[str, Any] | None:
+    def job_with_earlier_defaults(self, rows: int) -> dict[str, Any] | None:
+        """The saved job, if an earlier release started it. The checkpoints and the run that follow say so too."""
+        saved = None
+        for file in self.files() if self._resumes and ranks.leads() else []:
+            with contextlib.suppress(Exception), file.open("rb") as stream:  # `open` reports what is wrong with it.
+                header = json.loads(np.load(stream)["header"].tobytes())
+                saved = upgraded_job(header["job"], header["format_version"], rows)
+                break
+        if not (saved := ranks.value_from(0, saved)) or STARTED_IN not in saved:
+            return None
+        self.job[STARTED_IN] = saved[STARTED_IN]
+        return saved
+
+    def open(self, job: dict[str, Any], rows: int) -> dict[str, Any] | None:
         """The newest state that is whole. Only one rank reads, so the others need not see the folder."""
         self.job |= job
         if ranks.value_from(0, self.job) != self.job:
             raise InputError(f"rank {ranks.own()} has other data or settings than rank 0")
-        description, tensors = self._read_newest() if ranks.leads() else (None, [])
+        description, tensors = self._read_newest(rows) if ranks.leads() else (None, [])
         description = ranks.value_from(0, description)
         if description is None:
             return None
         return _with_tensors(description, lambda at: ranks.tensor_from(0, tensors[at] if tensors else None))
 
-    def _read_newest(self) -> tuple[str | None, list[Tensor]]:
+    def _read_newest(self, rows: int) -> tuple[str | None, list[Tensor]]:
         remove_drafts(self.folder)
         if not self._resumes:
             self.delete()
@@ -81,7 +94,7 @@ class Checkpoints:
                         raise zipfile.BadZipFile
                     header = json.loads(archive["header"].tobytes())
                     check_version(file, header["format_version"])
-                    check_same_job(self.folder, header["job"], self.job)
+                    check_same_job(self.folder, upgraded_job(header["job"], header["format_version"], rows), self.job)
                     tensors = [torch.from_numpy(archive[f"arr_{n}"]) for n in range(header["tensors"])]
             except (InputError, MemoryError):
                 raise

@@ -1,6 +1,7 @@
 """Between DGL graphs, which users see, and the sparse matrices that the kernels take."""
 
 import torch
+import xxhash
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -76,6 +77,24 @@ def check_graph(graph: dgl.DGLGraph) -> None:
         raise InputError(f"graph must be a DGLGraph, not {type(graph).__name__}")
     if not graph.is_homogeneous:
         raise InputError("graph must have one node type and one edge type; see dgl.to_homogeneous")
+
+
+def node_keys(graph: dgl.DGLGraph) -> Tensor | None:
+    """A number for each node that outlasts renumbering: from its id in a file or table, or in a parent graph."""
+    ids = getattr(graph, "node_ids", None)
+    if ids is None or len(ids) != graph.num_nodes():
+        keys = graph.ndata.get(dgl.NID)
+    elif ids.dtype.kind in "iu":
+        keys = torch.from_numpy(ids.astype("int64"))
+    else:
+        keys = torch.tensor([_key_of(str(one)) for one in ids])
+    return keys.long() if keys is not None and len(keys.unique()) == len(keys) else None
+
+
+def _key_of(text: str) -> int:
+    """A file's whole numbers are held as text once one other id joins them, and must keep their keys."""
+    is_number = text.isdecimal() and len(text) < 19 and text == str(int(text))
+    return int(text) if is_number else xxhash.xxh64_intdigest(text.encode()) >> 1
 
 
 def edges_of(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from ._dgl import dgl
 from .devices import CPU, place
 from .errors import InputError
 from .features import check_features, fingerprint
-from .graphs import to_adjacency
+from .graphs import node_keys, to_adjacency
 from .structure.local import structural_features
 
 
@@ -35,6 +35,8 @@ class Inputs:
     """A class for each graph, where a method was given some."""
     clusters: Tensor | None = None
     """A block for each node, where the graphs were generated."""
+    keys: Tensor | None = None
+    """For a graph without features, the ids that its nodes keep when it grows or is cut."""
 
     @staticmethod
     def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
@@ -42,7 +44,8 @@ class Inputs:
             features = graph.ndata.get("feat")
         if features is None and graph is not None:
             adjacency = to_adjacency(graph, device)
-            return Inputs(adjacency, structural_features(adjacency.pattern).to(device), structural=True)
+            stand_ins = structural_features(adjacency.pattern).to(device)
+            return Inputs(adjacency, stand_ins, structural=True, keys=node_keys(graph))
         matrix = check_features(features)
         if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
             raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")

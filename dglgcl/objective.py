@@ -86,6 +86,9 @@ class Objective(nn.Module, ABC):
     def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
         """Updates outside the optimiser, without gradient."""
 
+    def after_step(self, steps: int) -> None:
+        """Updates outside the optimiser, without gradient. So many steps are done."""
+
     def after_epoch(self, epochs: int) -> None:
         """Updates outside the optimiser, without gradient. So many epochs are done."""
 

@@ -24,11 +24,12 @@ from .data.source import Source
 from .errors import InputError
 from .features import to_scipy
 from .files import DRAFT_PREFIX, atomically, drafting, flush, remove_drafts
+from .formats import FORMAT_VERSION, upgraded_job
 from .inputs import Inputs
 from .methods.base import Method
 from .methods.sublime import SUBLIME
 from .progress import task
-from .storage import FORMAT_VERSION, MODEL_FILE
+from .storage import MODEL_FILE
 
 _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
 _NODES, _CHECKPOINTS, _LOCK = "nodes.csv", "checkpoints", ".lock"
@@ -176,11 +177,11 @@ class Run:
             raise InputError(f"the graph or features of {dataset.name} have changed since {self.folder} was trained")
         return inputs
 
-    def job(self) -> dict[str, Any]:
+    def job(self, rows: int) -> dict[str, Any]:
         """All that the results depend on."""
-        if not (job := self._read_json(_SETTINGS).get("job")):
+        if not (job := (settings := self._read_json(_SETTINGS)).get("job")):
             raise InputError(f"cannot resume: {self.folder} is a finished run of an earlier release; use evaluate")
-        return job
+        return upgraded_job(job, settings["format_version"], rows)
 
     def node_ids(self) -> NDArray[Any]:
         with self._existing(_NODES).open(encoding="utf-8", newline="") as file:

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from .errors import InputError
 from .files import atomically
+from .formats import FORMAT_VERSION, check_version
 
-FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
 _HEADER_KEY = "dglgcl"
 
@@ -33,13 +33,6 @@ def write_model(path: str | PathLike[str], description: dict[str, Any], tensors:
         except safetensors.SafetensorError as error:
             raise OSError(f"cannot write {_model_file(path)}: {error}") from error
         draft.chmod(mode)
-
-
-def check_version(file: Path, version: object) -> None:
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{file} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade dglgcl"
-        )
 
 
 def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -134,6 +134,8 @@ class Training:
             if self.checkpoints:  # Until the first step there is nothing to save.
                 self._signals.hold()
             self._unread.append(take_step(self.objective, self.optimizers, batch, self.seed))
+            with torch.no_grad():
+                self.objective.after_step(batch.step + 1)
             if self._unread[0].is_cpu or len(self._unread) == _STEPS_UNREAD or batch is batches[-1]:
                 self._read_losses()
             self._seconds = time.perf_counter() - started

@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
+from dglgcl.data import Dataset
 from dglgcl.objective import Schedule
 from dglgcl_kernels import Pattern, SparseMatrix
 
@@ -69,6 +70,15 @@ def communities(size=60, width=12, classes=3, noise=0.7, seed=0):
     chance = torch.where(labels[:, None] == labels, 6 * classes / size, 0.5 / size) / 2
     edges = random_mask(size, size, chance, seed).nonzero().T
     return dgl.graph(tuple(edges), num_nodes=size), features, labels
+
+
+def faint_classes(size=600, classes=5):
+    """The columns that tell the classes vary less than the others, so a narrow projection misses most of them."""
+    labels = torch.arange(size) % classes
+    edges = random_mask(size, size, torch.where(labels[:, None] == labels, 0.02, 0.005), 0).nonzero().T
+    telling = 0.35 * randn(classes, 60, seed=1)[labels] + randn(size, 60, seed=2)
+    x = torch.cat([telling, randn(size, 60, seed=3).repeat(1, 2)], 1)
+    return Dataset("faint", dgl.graph(tuple(edges), num_nodes=size), x, labels)
 
 
 def save_toy(path):

@@ -96,7 +96,9 @@ def _options(
 
 @app.command()
 def train(
-    method: Annotated[str, typer.Argument(metavar="METHOD", help="sublime, ftgcl, sail, autogcl or structural")],
+    method: Annotated[
+        str, typer.Argument(metavar="METHOD", help="sublime, ftgcl, sail, autogcl, structural or propagation")
+    ],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     data: Annotated[
         str | None, typer.Argument(metavar="DATA", help="A name or a path. Without it, structural generates graphs.")

@@ -9,6 +9,7 @@ from rich.table import Table
 from .. import ranks
 from ..data import Dataset
 from ..methods.base import Method
+from ..methods.propagation import Propagation
 from ..score_tables import ScoreTable
 
 
@@ -29,7 +30,7 @@ def _sizes(dataset: Dataset) -> str:
         graphs = f"{dataset.num_rows:,} graphs" + (f", of which {empty:,} are empty or unreadable" if empty else "")
         sizes = f"{dataset.name}: {graphs}, {dataset.graph.num_nodes():,} nodes"
     elif dataset.features is None:
-        sizes = f"{dataset.name}: {dataset.num_rows:,} nodes without features, which get structural ones"
+        sizes = f"{dataset.name}: {dataset.num_rows:,} nodes without features, which get them from the graph"
     else:
         sizes = f"{dataset.name}: {' x '.join(f'{size:,}' for size in dataset.features.shape)} features"
     if dataset.graph is None:
@@ -40,6 +41,8 @@ def _sizes(dataset: Dataset) -> str:
 
 def describe_training(model: Method[Any], seconds: float) -> str:
     s = model.settings_
+    if isinstance(model, Propagation):
+        return f"Propagation: no training; fitted in {seconds:.1f} s on {model.device}"
     batches = f"sampled batches of {s.batch_size:,}" if s.batch_size else "the full graph"
     text = f"{model.describe()}: {s.epochs} epochs on {batches} in {seconds:.1f} s on {model.device}"
     if (count := model.history_.ranks) > 1:

@@ -15,6 +15,7 @@ from ..evaluation import Task, split_edges
 from ..evaluation.graph_suite import with_training_labels
 from ..evaluation.suite import selection_score
 from ..features import fingerprint
+from ..formats import STARTED_IN
 from ..inputs import Inputs
 from ..limits import peak_memory
 from ..methods import load, method_named
@@ -73,11 +74,11 @@ class Train:
     def _is_done(self, model: Method[Any], inputs: Inputs, checkpoints: Checkpoints) -> bool:
         if not (self.resume and self.run.is_finished):
             return False
-        model.start(inputs)
         try:
-            check_same_job(
-                self.run.folder, self.run.job(), checkpoints.job | model.job(inputs, self.select_by_validation)
-            )
+            saved = self.run.job(len(inputs))
+            model = model.continuing(saved) if STARTED_IN in saved else model
+            model.start(inputs)
+            check_same_job(self.run.folder, saved, checkpoints.job | model.job(inputs, self.select_by_validation))
         except InputError:
             if not self.overwrite:
                 raise

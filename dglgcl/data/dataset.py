@@ -206,6 +206,9 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
             raise InputError(
                 f"{name} has labels of shape {tuple(labels.shape)} for {features.shape[0]} rows of features"
             )
+    ids = as_node_ids(unpacked(arrays["node_names"])) if "node_names" in arrays else arrays.get("node_ids")
+    if graph is not None and ids is not None and not per_graph:
+        graph.node_ids = ids
     return Dataset(
         name,
         graph,
@@ -215,7 +218,7 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
         str(arrays.get("metric", "accuracy")),
         str(arrays["ogb_name"]) if "ogb_name" in arrays else None,
         int(arrays.get("edge_rows", 0)),
-        as_node_ids(unpacked(arrays["node_names"])) if "node_names" in arrays else arrays.get("node_ids"),
+        ids,
         per_graph,
         notes=texts_in(arrays, "notes"),
         feature_names=texts_in(arrays, "feature_names"),

@@ -12,7 +12,7 @@ from dglgcl_kernels import Matrix, SparseMatrix, attention, elu_, linear, matmul
 
 from ..graphs import gcn_operator, mean_operator, with_loops, with_self_weight
 from ..randomness import Draws
-from .dense import Init, multiplies_first, new_weight
+from .dense import Init, confine_, multiplies_first, new_weight
 from .inference import Allocate, Encoder, by_rows
 
 Layer = Literal["gat", "sage", "gcn"]
@@ -66,6 +66,11 @@ class ConvolutionStack(Encoder):
             self.add_module(f"layer{number}", layer)
         self.slopes = nn.Parameter(torch.full((max(widths[1:]),), 0.25)) if activation == "prelu" else None
         self.hops = len(self.layers)
+
+    def start_in(self, axes: Tensor | None) -> None:
+        for weight in (self.layers[0].weight, self.layers[0].own_weight):
+            if weight is not None:
+                confine_(weight, axes)
 
     def _activate(self, layer: Convolution, h: Tensor) -> Tensor:
         return elu_(h, layer.bias) if self.slopes is None else prelu(h, self.slopes[: h.shape[1]], layer.bias)

@@ -31,6 +31,12 @@ def new_weight(inputs: int, outputs: int, init: Init = "xavier") -> Tensor:
     return nn.init.orthogonal_(torch.empty(inputs, outputs), (2 * max(inputs, outputs) / (inputs + outputs)) ** 0.5)
 
 
+def confine_(weight: Tensor, axes: Tensor | None) -> None:
+    """Make a first layer read the features along these orthonormal axes alone, and stretch none of them."""
+    if axes is not None:
+        weight.copy_(axes @ new_weight(axes.shape[1], weight.shape[1], "orthogonal").to(axes.device))
+
+
 class Relu(NamedTuple):
     """ReLU and dropout at the end of a layer. They share a pass with its bias."""
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from dglgcl_kernels import Matrix, SparseMatrix, relu_dropout_, row_range, spmm
 
 from ..randomness import Draws
-from .dense import Dense, Relu
+from .dense import Dense, Relu, confine_
 from .inference import Allocate, Encoder, by_rows
 
 
@@ -29,6 +29,9 @@ class GCN(Encoder):
     ) -> Tensor:
         h = self.layers[0].convolve(blocks[0], x, self.relu_after(0, draws), columns)
         return self.later_layers(blocks[1:], h, draws)
+
+    def start_in(self, axes: Tensor | None) -> None:
+        confine_(self.layers[0].weight, axes)
 
     def relu_after(self, depth: int, draws: Draws | None = None) -> Relu | None:
         """Without `draws` there is no dropout."""

@@ -12,7 +12,7 @@ from dglgcl_kernels import Matrix, Pattern, SparseMatrix, linear, matmul, relu_d
 
 from ..graphs import mean_operator
 from ..inputs import Inputs
-from .dense import Dense, multiplies_first, new_weight
+from .dense import Dense, confine_, multiplies_first, new_weight
 from .inference import AdaptableEncoder, Allocate, by_rows
 from .norm import Norm
 
@@ -69,6 +69,9 @@ class GIN(AdaptableEncoder):
         for layer, block in zip(self.layers[1:], blocks[1:], strict=True):
             states.append(layer(block, states[-1], edges))
         return states
+
+    def start_in(self, axes: Tensor | None) -> None:
+        confine_(self.layers[0].first.weight, axes)
 
     def read_out(self, states: list[Tensor], members: Pattern | None, weights: Tensor | None = None) -> Tensor:
         """`weights` has a value for each node. Without `members` the nodes' own last states are the output."""

@@ -24,6 +24,9 @@ class Encoder(nn.Module, ABC):
     def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
         """The output, from a block for each hop. `allocate` gives the arrays that have a row for every node."""
 
+    def start_in(self, axes: Tensor | None) -> None:
+        """Before training, come close to plain propagation of the features along these axes, or of all of them."""
+
     def on_each(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix, draws: Draws | None = None) -> list[Tensor]:
         """The output on each of several lists of blocks over the same rows of x."""
         return [self(blocks, x, draws) for blocks in graphs]

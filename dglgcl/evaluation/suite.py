@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeGuard
 
@@ -57,9 +58,11 @@ class Comparison:
             "trained": lambda: trained().to(model.device) if trained else model.encode(inputs),
             "untrained": self._encode_untrained,
         }
-        if inputs.structural:  # Propagating these would blur what they say.
-            return makers | {"raw_features": lambda: raw_feature_embeddings(inputs.features)}
-        return makers | {"training_free": lambda: training_free_embeddings(self.plain, inputs.features)}
+        seen = inputs if inputs.structural or model.given_graph(inputs) else replace(inputs, adjacency=None)
+        makers["training_free"] = lambda: training_free_embeddings(seen, model.settings_.seed)
+        if inputs.structural:
+            makers["raw_features"] = lambda: raw_feature_embeddings(inputs.features)
+        return makers
 
     def _encode_untrained(self) -> Tensor:
         rows = self.untrained.encode(self.inputs)

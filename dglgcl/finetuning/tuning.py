@@ -97,11 +97,11 @@ class FineTuned:
 
     def _fit(self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties) -> None:
         s, whole = self.settings, example.prepared.members is None
-        if whole and len(example.prepared) * self.model.embedding_dim_ > MAX_NODE_VALUES:
-            most = MAX_NODE_VALUES // self.model.embedding_dim_
+        if whole and len(example.prepared) * self.model.encoder_dim_ > MAX_NODE_VALUES:
+            most = MAX_NODE_VALUES // self.model.encoder_dim_
             raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
         with seeded_initialization(s.seed):
-            network = Downstream(encoder, self.model.embedding_dim_, targets.num_classes, example, freeze)
+            network = Downstream(encoder, self.model.encoder_dim_, targets.num_classes, example, freeze)
         objective = _Tuning(network.to(self.model.device), example, targets, s)
         sign = -1 if targets.metric == "rmse" else 1
         batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
@@ -162,7 +162,7 @@ def finetune(
         kinds = "'graph' for a collection" if dataset.is_collection else "'node' or 'link' for one graph"
         raise InputError(f"task must be {kinds}, not {task!r}")
     model.check_fitted()
-    if not isinstance(model.network_.encoder, AdaptableEncoder):
+    if not isinstance(getattr(model.network_, "encoder", None), AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
     graph, pairs = dataset.graph, None
     targets: Task | Properties

@@ -10,6 +10,7 @@ from torch import Tensor
 from dglgcl_kernels import (
     Matrix,
     Pattern,
+    SparseMatrix,
     group_equal_rows,
     reusing_memory,
     spread_neighbors,
@@ -22,7 +23,7 @@ from .._dgl import dgl
 from ..devices import computing, place, resolve_device
 from ..errors import InputError
 from ..features import check_features
-from ..graphs import to_dgl
+from ..graphs import normalized, symmetric_shares, to_dgl
 from ..randomness import Draws
 from .inverted_file import search_cells
 from .precision import search_precisely, unresolved_rows
@@ -103,6 +104,12 @@ def nearest_neighbors(
         if near_groups.min() < 0:
             raise InputError("some rows have no finite distance to the others: the vectors overflow or hold NaN")
     return Neighbors(spread_neighbors(groups, near_groups, k, draws.seed()), recall)
+
+
+def knn_operator(features: Matrix, k: int, metric: Metric = "cosine") -> SparseMatrix:
+    """A GCN's usual operator on the unweighted kNN graph."""
+    shares = symmetric_shares(nearest_neighbors(features, k, metric).ids)
+    return normalized(shares + SparseMatrix.identity(len(shares), shares.device))
 
 
 def knn_graph(

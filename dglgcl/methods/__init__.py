@@ -8,18 +8,20 @@ from torch import nn
 
 from ..devices import resolve_device
 from ..errors import InputError
+from ..formats import upgraded_model
 from ..storage import read_model
 from .autogcl import AutoGCL
 from .base import Method as Method
 from .ftgcl import FTGCL
 from .network import Network as Network
+from .propagation import Propagation
 from .sail import SAIL
 from .structural import StructuralPretraining
 from .sublime import SUBLIME
 
 _M = TypeVar("_M", bound=type[Method[Any]])
 METHODS: dict[str, type[Method[Any]]] = {
-    method.name: method for method in (SUBLIME, FTGCL, SAIL, AutoGCL, StructuralPretraining)
+    method.name: method for method in (SUBLIME, FTGCL, SAIL, AutoGCL, StructuralPretraining, Propagation)
 }
 
 
@@ -42,6 +44,6 @@ def load(path: str | PathLike[str], *, device: str | torch.device = "auto", enco
     """
     target, (description, tensors) = resolve_device(device), read_model(path)
     try:
-        return method_named(description["method"]).restore(description, tensors, target, encoder)
+        return method_named(description["method"]).restore(upgraded_model(description), tensors, target, encoder)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the model at {path} cannot be opened: {error}") from error

@@ -12,10 +12,11 @@ from typing import Any, ClassVar, Generic, SupportsFloat, TypeVar
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Sampler, SparseMatrix, reusing_memory
+from dglgcl_kernels import Matrix, Sampler, SparseMatrix, reusing_memory
 
 from .. import ranks
 from ..checkpoints import Checkpoints
+from ..collapse import check_not_collapsed
 from ..devices import CPU, computing, resolve_device
 from ..encoders import Allocate
 from ..encoders.inference import embed_graphs, embed_nodes
@@ -30,7 +31,7 @@ from ..knn.engines import recording_searches
 from ..mapped_arrays import compute_into
 from ..objective import Objective, Schedule
 from ..progress import showing_progress, task
-from ..randomness import seeded_initialization
+from ..randomness import Draws, seeded_initialization
 from ..settings import TrainingSettings
 from ..storage import write_model
 from ..training import History, Selection, Training
@@ -43,6 +44,7 @@ _DISPLACES = {
     "full_graph": ("batch_size",),
     "num_layers": ("fanouts",),
 }
+_CHECKED_ROWS = 256
 _EMBEDDING_ADVICE = "embed on the CPU into a file with out=, or fewer nodes at a time with nodes="
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
@@ -90,6 +92,7 @@ class Method(ABC, Generic[_S]):
         displaced = {other for name in settings for other in (_DISPLACES | self.displaces).get(name, ())}
         base = {name: value for name, value in self.presets.get(preset or "", {}).items() if name not in displaced}
         self.settings = self.settings_type.checked(base | settings)  # type: ignore[assignment]
+        self._named = set(settings)
 
     def __repr__(self) -> str:
         changed = self.settings.model_dump(exclude_defaults=True)
@@ -133,16 +136,23 @@ class Method(ABC, Generic[_S]):
         if inputs.features.shape[1] != self.num_features_:
             raise InputError(f"features have {inputs.features.shape[1]} columns; the model takes {self.num_features_}")
 
+    def scaled_features(self, inputs: Inputs) -> Matrix:
+        self._check_features(inputs)
+        return self.network_.scaler(inputs.features)
+
     def prepare(self, inputs: Inputs) -> Inputs:
         """What the encoder takes: the operator in place of the graph, and scaled features."""
         self._check_features(inputs)
-        return dataclasses.replace(
-            inputs, adjacency=self.operator(inputs), features=self.network_.scaler(inputs.features)
-        )
+        return dataclasses.replace(inputs, adjacency=self.operator(inputs), features=self.scaled_features(inputs))
 
     @property
     def embedding_dim_(self) -> int:
         return self.settings_.out_dim  # type: ignore[attr-defined]
+
+    @property
+    def encoder_dim_(self) -> int:
+        """The width of the encoder's own output."""
+        return self.embedding_dim_
 
     @property
     def encoder_(self) -> nn.Module:
@@ -207,12 +217,24 @@ class Method(ABC, Generic[_S]):
         **changes: Any,
     ) -> _M:
         """A new model with these settings and some `changes` to them."""
-        model = type(self)(preset=self.preset, device=self.device, **self.settings.model_dump() | changes)
-        model.parts = self.parts
+        earlier = checkpoints.job_with_earlier_defaults(len(inputs)) if checkpoints else None
+        model = self.continuing(earlier) if earlier else self._with_settings(self.settings.model_dump() | changes)
         with reusing_memory(), computing(model._memory_advice), recording_searches() as searches:
             model._fit(inputs, select, checkpoints)
         model.history_.searches = sorted(searches)
         return model
+
+    def _with_settings(self: _M, settings: dict[str, Any]) -> _M:
+        model = type(self)(preset=self.preset, device=self.device, **settings)
+        model.parts, model._named = self.parts, self._named
+        return model
+
+    def continuing(self: _M, job: dict[str, Any]) -> _M:
+        """A new model for a job that started under other defaults. It keeps those that the user does not name."""
+        own = self.settings.model_dump()
+        if job["method"] != self.name:
+            return self._with_settings(own)
+        return self._with_settings(own | {name: job[name] for name in own.keys() & job.keys() - self._named})
 
     def plan(self, inputs: Inputs) -> tuple[_S, Schedule]:
         """The settings and the schedule that a fit on these inputs has."""
@@ -252,12 +274,32 @@ class Method(ABC, Generic[_S]):
     def _fit(self, inputs: Inputs, select: Callable[[Any], float] | None, checkpoints: Checkpoints | None) -> None:
         with task("Preparing", None):
             schedule = self.start(inputs)
-            saved = checkpoints and checkpoints.open(self.job(inputs, select is not None))
-            if not (schedule.epochs or self.finishes_untrained):
-                return
+            saved = checkpoints.open(self.job(inputs, select is not None), len(inputs)) if checkpoints else None
+        if schedule.epochs or self.finishes_untrained:
+            self._train(inputs, schedule, select, checkpoints, saved)
+        with task("Finishing", None):
+            rows = self.fit_output(inputs)
+            if rows is None and schedule.epochs:
+                rows = self.encode(inputs, Draws(0, "collapse").subset(len(inputs), _CHECKED_ROWS))
+            if rows is not None:
+                check_not_collapsed(rows, inputs)
+
+    def fit_output(self, inputs: Inputs) -> Tensor | None:
+        """Fit what comes after the trained encoder. If that yields some embeddings, return them."""
+        return None
+
+    def _train(
+        self,
+        inputs: Inputs,
+        schedule: Schedule,
+        select: Callable[[Any], float] | None,
+        checkpoints: Checkpoints | None,
+        saved: dict[str, Any] | None,
+    ) -> None:
+        with task("Preparing", None):
             objective = self.new_objective(inputs, schedule)
         every = self.settings_.select_every or math.ceil(schedule.epochs / 10)
-        selection = Selection(self.network_, partial(self._score, objective, select), every) if select else None
+        selection = Selection(self.network_, partial(self._score, objective, inputs, select), every) if select else None
         training = Training(objective, schedule, self.device, selection, checkpoints)
         if saved:
             training.restore(saved)
@@ -268,8 +310,9 @@ class Method(ABC, Generic[_S]):
                 objective.finish()
         self.network_.eval().zero_grad()
 
-    def _score(self, objective: Objective, select: Callable[[Any], float]) -> float:
+    def _score(self, objective: Objective, inputs: Inputs, select: Callable[[Any], float]) -> float:
         objective.finish()
+        self.fit_output(inputs)
         if not isinstance(value := select(self), SupportsFloat) or math.isnan(value):
             raise InputError(f"select must return a number, not {value!r}")
         return value
@@ -316,6 +359,9 @@ class Method(ABC, Generic[_S]):
             return torch.zeros(len(inputs if ids is None else ids), self.embedding_dim_, device=self.device)
         if inputs.members is not None:
             return embed_graphs(self.network_.encoder, self.prepare(inputs), ids)
+        return self.encode_nodes(inputs, ids, allocate)
+
+    def encode_nodes(self, inputs: Inputs, ids: Tensor | None, allocate: Allocate | None) -> Tensor:
         return embed_nodes(self.network_.encoder, self.prepare(inputs), ids, allocate)
 
     def save(self, path: str | PathLike[str]) -> None:

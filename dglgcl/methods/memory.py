@@ -2,6 +2,7 @@
 
 from dglgcl_kernels import count_blocks
 
+from ..encoders.basis import OWN_WIDTH
 from ..inputs import Inputs
 from ..limits import require_memory
 from ..settings import TrainingSettings
@@ -14,14 +15,18 @@ _BYTES_FOR_A_PAIR = 24
 
 def check_memory(settings: TrainingSettings, inputs: Inputs) -> None:
     s, (nodes, features) = settings.model_dump(), inputs.features.shape
-    out = s.get("out_dim", 1)
+    out = s.get("encoder_dim") or s.get("out_dim", 1)
     widths = [*[s.get("hidden_dim") or out] * min(s.get("num_layers", 1) - 1, 2**20), out]
     weights = sum(a * b for a, b in zip([features, *widths], [*widths, s.get("proj_dim", 0)], strict=True))
     sizes = ", ".join(
-        f"{name}={s[name]}" for name in ("num_layers", "hidden_dim", "out_dim", "proj_dim") if s.get(name)
+        f"{name}={s[name]}"
+        for name in ("num_layers", "hidden_dim", "encoder_dim", "out_dim", "proj_dim")
+        if s.get(name)
     )
+    if getattr(settings, "readout", None) == "multiscale":
+        weights += min(features, OWN_WIDTH) * s["out_dim"]
     require_memory(_FLOAT * _COPIES_OF_A_WEIGHT * weights, "the weights", f"lower {sizes}")
-    if s.get("learner") in ("mlp", "gnn"):
+    if s.get("learner") in ("mlp", "gnn") and not getattr(settings, "reads_context", False):
         require_memory(2 * _FLOAT * _COPIES_OF_A_WEIGHT * features**2, "the learner", "set learner='attentive'")
     if pairs := s.get("candidates") or s.get("k"):
         advice = f"lower {'k and candidates' if 'candidates' in s else 'k'}"

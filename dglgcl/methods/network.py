@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..encoders import Encoder
+from ..encoders.positions import Positions
+from ..encoders.readout import Readout
 from ..scaling import Scaler
 
 
@@ -11,6 +13,9 @@ class Network(nn.Module):
     """An encoder, and whatever else is set on it."""
 
     encoder: Encoder
+    readout: Readout | None
+    positions: Positions | None
+    """Only a `NodeMethod` sets these two."""
     fitted_on: Tensor
     """A digest of the training data."""
 

@@ -47,7 +47,7 @@ def _views(model: FTGCL, seen: Seen | None) -> Picture | None:
     if seen is None:
         return None
     s, graph = model.settings_, seen.inputs.graph
-    ranked = rankings(graph, seen.inputs.features, model.network_.scaler, s, model.history_.ranks)
+    ranked = rankings(graph, lambda: model.scaled_features(seen.inputs), s, model.history_.ranks)
     views = {f"{view} view": cut(ids, ids.shape[1], s.direction) for view, ids in ranked.items()}
     caption = "FT-GCL contrasts the given graph with these views, each shown at its largest k."
     return compare_graphs("The views", caption, views, graph, seen.labels)

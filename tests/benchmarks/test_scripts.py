@@ -1,21 +1,26 @@
+import itertools
 import json
 import sys
+from types import SimpleNamespace
 
 import dgl
 import pytest
 import torch
 
 import dglgcl
-from benchmarks import accuracy, centralities, gpu, neighbors, scaling, throughput, transfer
+from benchmarks import accuracy, centralities, gpu, neighbors, quality, rivals, scaling, throughput, transfer
 from benchmarks.cases import CASES, ON_COLLECTIONS
 from benchmarks.floor import Machine, floor_of
 from benchmarks.plain_sublime import PlainSublime
 from benchmarks.pyg_sublime import PygSublime
 from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, StructuralPretraining
+from dglgcl.data import Dataset
+from dglgcl.evaluation import Task, clustering_scores, probe_score
+from dglgcl.inputs import Inputs
 from dglgcl.objective import Batch, Schedule
 from dglgcl.randomness import Draws
 from dglgcl_kernels import SparseMatrix, spmm
-from tests.support import close, collection, communities, objective_of, save_toy
+from tests.support import close, collection, communities, faint_classes, objective_of, save_toy
 
 
 def first_loss(peer):
@@ -106,7 +111,7 @@ def copy_gins(peer, network):
 
 @pytest.mark.parametrize(("code", "batch_size"), FULL_AND_SAMPLED)
 def test_the_autogcl_baselines_on_one_graph_are_the_same_algorithm(code, batch_size, monkeypatch):
-    model = AutoGCL(hidden_dim=8, proj_dim=4, fanouts=(-1, -1), batch_size=batch_size)
+    model = AutoGCL(readout="last", hidden_dim=8, proj_dim=4, fanouts=(-1, -1), batch_size=batch_size)
     _, ours = objective_of(model, *communities()[:2])
     peer, seeds = CASES["autogcl"].peers[code](ours.train()), torch.arange(20 if batch_size else 60)
     copy_gins(peer, ours.network)
@@ -176,6 +181,22 @@ def test_the_autogcl_baselines_are_the_same_algorithm(code, monkeypatch):
         )
 
 
+@pytest.mark.parametrize("rival", ["bgrl", "graphmae"])
+def test_the_peers_learn(rival, monkeypatch):
+    """Their clock counts its own readings, so that the number of steps is fixed."""
+    data = faint_classes()
+    inputs = Inputs.checked(data.graph, data.features)
+    monkeypatch.setattr(rivals, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    untrained, trained = (clustering_scores(getattr(rivals, rival)(inputs, steps, 0), Task(data)) for steps in (1, 80))
+    assert trained["nmi"] > untrained["nmi"] + 5
+
+
+def test_deepwalk_finds_communities():
+    graph, _, labels = communities(size=300)
+    rows = rivals.deepwalk(Inputs.checked(graph, None), 10, 40, 0)
+    assert probe_score(rows, Task(Dataset("toy", graph, None, labels))).valid > 80
+
+
 def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     options = ["--device", "cpu", "--shrink", "2000", "--json", str(tmp_path / "out")]
     monkeypatch.setattr(sys, "argv", ["script", *options])
@@ -193,6 +214,7 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
         (accuracy, "--method sail --seeds 1 --links --set epochs=2", 6),
         (transfer, "toy.npz:link --seeds 1 --set epochs=1 --set max_nodes=100 --tune epochs=1", 10),
         (centralities, "", 4),
+        (quality, "--seeds 1 --gcn --method sublime --method propagation --set epochs=2", 14),
         (neighbors, "--set epochs=2", 4),
     ],
 )

@@ -16,7 +16,8 @@ from ...ids import whole_numbers
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
 from ...randomness import Draws
-from ..base import CheckpointsLike, Method
+from ..base import CheckpointsLike
+from ..node_level import NodeMethod
 from .features import prepare_collection
 from .objective import AutoGclNetwork, AutoGclObjective
 from .presets import PRESETS
@@ -35,7 +36,7 @@ def with_labels(inputs: Inputs, labels: Any) -> Inputs:
     return replace(inputs, labels=classes.clamp(min=-1).to(inputs.graph.device))
 
 
-class AutoGCL(Method[AutoGclSettings]):
+class AutoGCL(NodeMethod[AutoGclSettings]):
     """Learns its own augmentations. It embeds the graphs of a collection, or the nodes of one graph.
 
     `AutoGCL(preset=None, device="auto", **settings)`; the settings are the fields of `AutoGclSettings`.
@@ -88,6 +89,10 @@ class AutoGCL(Method[AutoGclSettings]):
 
     @property
     def embedding_dim_(self) -> int:
+        return self.network_.width if self.settings_.level == "graph" else self.settings_.out_dim
+
+    @property
+    def encoder_dim_(self) -> int:
         return self.network_.width
 
     def prepare(self, inputs: Inputs) -> Inputs:

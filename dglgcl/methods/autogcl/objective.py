@@ -18,7 +18,7 @@ from ...scaling import Scaler
 from ..network import Network
 from .features import input_widths
 from .settings import Resolved
-from .views import Sample, action_logits, choose, encode_view
+from .views import KEEP, Sample, action_logits, choose, encode_view
 
 _CALIBRATION = {"graph": 1024, "node": 4096}
 
@@ -30,14 +30,16 @@ class AutoGclNetwork(Network):
 
     def __init__(self, num_features: int, s: Resolved) -> None:
         super().__init__(Scaler(s.scaling, num_features))
-        inputs, edge_width = input_widths(num_features, s)
-        widths = [inputs, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
-        self.width = sum(widths[1:]) if s.level == "graph" and s.readout == "sums" else s.out_dim
-        self.encoder = GIN(widths, s.hidden_dim, edge_width, s.readout)
+        inputs, edge_width = input_widths(num_features + s.proximity_dim, s)
+        widths = [inputs, *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim]
+        self.width = sum(widths[1:]) if s.level == "graph" and s.readout == "sums" else s.encoder_dim
+        self.encoder = GIN(widths, s.hidden_dim, edge_width, "mean" if s.readout == "mean" else "sums")
         self.head = ProjectionHead(self.width, s.proj_dim)
         self.classifier = PredictionHead(self.width, s.num_classes) if s.num_classes else None
         sizes = [inputs, s.generator_dim, 3 if s.masking else 2]
         self.generators = [GIN(sizes, s.generator_dim, edge_width) for _ in range(2)]
+        for generator in self.generators:
+            generator.layers[-1].norm.shift.data[KEEP] = s.keep_bias
         self.registered_generators = nn.ModuleList(self.generators)
         self.register_buffer("labelled_with", torch.zeros(32, dtype=torch.uint8))
 

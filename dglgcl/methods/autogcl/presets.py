@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..defaults import ogb_presets
+from ..defaults import ENCODER_OUTPUT, ogb_presets
 
-_AUTHORS = {
+_AUTHORS = ENCODER_OUTPUT | {
     "masking": False,
     "pool_dropped": True,
     "negatives": "other_view",
@@ -14,7 +14,7 @@ _AUTHORS = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    **ogb_presets(3, {"hidden_dim": 256}, {"hidden_dim": 256}),
+    **ogb_presets(3, {"out_dim": 256}, {"out_dim": 256}),
     "paper-unsupervised": _AUTHORS | {"batch_size": 128, "proj_dim": 640},
     "paper-semi-supervised": _AUTHORS | {"batch_size": 128, "labelled_batch_size": 128, "num_layers": 4, "lr": 0.01},
     "paper-transfer": _AUTHORS

@@ -7,17 +7,19 @@ from torch import Tensor
 
 from dglgcl_kernels import MIN_TEMPERATURE
 
-from ...encoders.gin import Readout
 from ...errors import InputError
 from ...inputs import Inputs
-from ...scaling import Scaling, choose_scaling
-from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
-from ..defaults import input_defaults
+from ...scaling import choose_scaling
+from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, check_fanouts
+from ..defaults import self_weight_for
+from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 MAX_CATEGORIES = 1024
+Readout = Literal["multiscale", "last", "sums", "mean"]
 Negatives = Literal["both_views", "other_view"]
 
-_NAIVE = {"lr": 0.001, "similarity_weight": 0}
+_NAIVE = {"lr": 0.001, "similarity_weight": 0, "temperature": 0.2}
+_FROM_THE_BASIS = {"steps": 40, "hidden_dim": 128, "out_dim": 256, "temperature": 1}
 _JOINT = {"steps": 200, "lr": 0.005, "similarity_weight": 0.1}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "graph": _NAIVE
@@ -28,29 +30,31 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 _MOLECULE_CATEGORIES = {9: (119, 5, 12, 12, 10, 6, 6, 2, 2), 3: (5, 6, 2)}
 
 
-class AutoGclSettings(TrainingSettings):
+class AutoGclSettings(ReadoutSettings):
     steps: Count | None = None  # type: ignore[assignment]
     lr: Positive | None = None  # type: ignore[assignment]
-    scaling: Scaling | None = None
     max_degree: Annotated[int, Field(ge=0, le=MAX_CATEGORIES)] = 100
     """A collection's features get the degree, and a one-hot degree up to this. 0 adds neither."""
 
     num_layers: Count | None = None
     hidden_dim: Count | None = None
     out_dim: Count | None = None
-    """The last layer's width. By default `hidden_dim`."""
+    """By default `hidden_dim`."""
     proj_dim: Count = 128
-    readout: Readout = "sums"
+    readout: Readout | None = None  # type: ignore[assignment]
+    """By default `multiscale` on one graph, and `sums` on a collection. On one graph the others all mean `last`."""
     fanouts: Counts | None = None
     self_weight: Rate | None = None
 
     generator_dim: Count | None = None
+    keep_bias: float = 0
+    """What the logit of keeping a node starts at. With 0, the first views keep only a third of the nodes."""
     masking: bool = True
     """False leaves two actions, keep and drop."""
     pool_dropped: bool = False
     """True keeps dropped nodes in the readout, as the authors' code does."""
 
-    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] = 0.2
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
     negatives: Negatives | None = None
     """`both_views` is the paper's loss, `other_view` its code's."""
     contrast_batch_size: BatchSize = 512
@@ -60,10 +64,11 @@ class AutoGclSettings(TrainingSettings):
     labelled_batch_size: BatchSize = 32
 
 
-class Resolved(AutoGclSettings):
+class Resolved(ResolvedInput, AutoGclSettings):
     """The settings that training sees, and the shape of the data."""
 
-    scaling: Scaling
+    readout: Readout
+    encoder_dim: Count
     num_layers: Count
     hidden_dim: Count
     out_dim: Count
@@ -74,6 +79,7 @@ class Resolved(AutoGclSettings):
     steps: Count
     lr: Positive
     similarity_weight: NonNegative
+    temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)]
 
     level: Literal["graph", "node"]
     node_categories: Counts = ()
@@ -96,9 +102,12 @@ def _categories(values: Tensor, name: str) -> tuple[int, ...]:
 
 def _shape_of_collection(s: AutoGclSettings, inputs: Inputs) -> dict[str, Any]:
     edges, degrees = inputs.edge_features, inputs.graph.pattern.indptr.diff()
+    if s.readout == "multiscale":
+        raise InputError("readout='multiscale' is for the nodes of one graph; a collection takes 'sums' or 'mean'")
     return {
+        "readout": "mean" if s.readout == "mean" else "sums",
         "batch_size": s.batch_size or (None if s.full_graph else 128 if inputs.labels is None else 64),
-        "scaling": "raw" if inputs.categorical else choose_scaling(inputs.features, s.scaling or "rms"),
+        "scaling": "raw" if inputs.categorical else choose_scaling(inputs.features, s.scaling or "mean"),
         "self_weight": 0,
         "max_degree": 0 if inputs.categorical and edges is not None else min(s.max_degree, int(degrees.max())),
         "node_categories": _categories(inputs.features.to_dense(), "node") if inputs.categorical else (),
@@ -113,9 +122,16 @@ def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
         raise InputError("labels_alone=True needs labels")
     level = "node" if inputs.members is None else "graph"
     given = {name: value for name, value in s.model_dump().items() if value is not None}
-    chosen: dict[str, Any] = _DEFAULTS[level] | (_JOINT if inputs.labels is not None else {}) | {"level": level} | given
+    readout = "multiscale" if level == "node" and s.readout in (None, "multiscale") else "last"
+    special = _JOINT if inputs.labels is not None else _FROM_THE_BASIS if readout == "multiscale" else {}
+    chosen: dict[str, Any] = _DEFAULTS[level] | special | {"level": level} | given
     chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
-    chosen |= input_defaults(inputs, s.scaling, s.self_weight) if level == "node" else _shape_of_collection(s, inputs)
+    chosen |= node_defaults(s, inputs, readout) | {"readout": readout}
+    chosen["encoder_dim"] = encoder_width(s, chosen["out_dim"], readout)
+    if level == "graph":
+        chosen |= _shape_of_collection(s, inputs)
+    elif s.self_weight is None:
+        chosen["self_weight"] = self_weight_for(inputs, chosen["scaling"])
     try:
         check_fanouts(chosen["fanouts"], chosen["num_layers"], f"num_layers={chosen['num_layers']}")
     except ValueError as error:

@@ -10,14 +10,14 @@ from ...encoders import Allocate
 from ...encoders.convolutions import operator_for
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
-from ..base import Method
+from ..node_level import NodeMethod
 from .objective import FtgclNetwork, FtgclObjective
 from .presets import PRESETS
 from .settings import FtgclSettings, Resolved, resolve
 from .views import rankings
 
 
-class FTGCL(Method[FtgclSettings]):
+class FTGCL(NodeMethod[FtgclSettings]):
     """Learns node embeddings without labels, from views that join nodes of like features or like surroundings.
 
     `FTGCL(preset=None, device="auto", **settings)`; the settings are the fields of `FtgclSettings`.
@@ -34,13 +34,13 @@ class FTGCL(Method[FtgclSettings]):
     network_: FtgclNetwork
 
     def resolve(self, inputs: Inputs) -> Resolved:
-        return resolve(self.settings, inputs)
+        return resolve(self.settings, inputs, "encoder" in self.parts)
 
     def new_network(self) -> FtgclNetwork:
         return FtgclNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        views = rankings(inputs.graph, inputs.features, self.network_.scaler, self.settings_)
+        views = rankings(inputs.graph, lambda: self.scaled_features(inputs), self.settings_)
         return FtgclObjective(
             self.network_, self.prepare(inputs), views, self.settings_, self.new_sampler(inputs, may_pad=True)
         )

@@ -27,14 +27,15 @@ class FtgclNetwork(Network):
 
     def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
         super().__init__(Scaler(s.scaling, num_features))
+        inputs = num_features + s.proximity_dim
         if own_encoder is None:
-            widths = [num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim]
+            widths = [inputs, *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim]
             self.encoder = ConvolutionStack(s.encoder, widths, s.activation, s.init)
         else:
-            self.encoder = ForeignEncoder(own_encoder, num_features, s.out_dim, s.num_layers)
-        self.head_in = Dense.random(s.out_dim, s.proj_dim, s.init)
-        self.head_out = Dense.random(s.proj_dim, s.out_dim, s.init)
-        self.register_buffer("center", torch.zeros(s.out_dim) if s.center else None)
+            self.encoder = ForeignEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
+        self.head_in = Dense.random(s.encoder_dim, s.proj_dim, s.init)
+        self.head_out = Dense.random(s.proj_dim, s.encoder_dim, s.init)
+        self.register_buffer("center", torch.zeros(s.encoder_dim) if s.center else None)
 
 
 class FtgclObjective(Objective):

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from ..defaults import ogb_presets
-from .settings import HUGE, USUAL
+from ..defaults import ENCODER_OUTPUT, ogb_presets
 
-_PAPER: dict[str, Any] = {
+_PAPER: dict[str, Any] = ENCODER_OUTPUT | {
     "full_graph": True,
     "scaling": "l1",
     "direction": "to_chosen",
@@ -18,6 +17,7 @@ _PAPER: dict[str, Any] = {
     "lr": 0.0005,
     "positive_in_denominator": True,
     "max_subgraph": 271,
+    "wl_iterations": 0,
 }
 _COLUMNS = (
     "activation",
@@ -36,13 +36,15 @@ _AUTHORS = {
     "paper-cs": ({"encoder": "gcn"}, "elu", 512, 0.1, 1e-4, 30, 2, 9, 2, 9),
 }
 
-_CITATION = {"encoder": "gat", "steps": 40, "temperature": 0.2}
+_WORDS = ENCODER_OUTPUT | {"scaling": "l2"}
+_CITATION = _WORDS | {"encoder": "gat", "steps": 40, "temperature": 0.2}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "cora": _CITATION
     | {"views": ("feature", "neighborhood"), "k": 12, "num_layers": 3, "self_weight": 0, "weight_decay": 0.002},
     "citeseer": _CITATION | {"self_weight": 0.15},
-    "computers": {
+    "computers": _WORDS
+    | {
         "epochs": 6,
         "batch_size": 512,
         "fanouts": (4, 4),
@@ -51,7 +53,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "self_weight": 0.2,
         "temperature": 0.07,
     },
-    **ogb_presets(1, USUAL, HUGE),
-    "heterophilous": {"encoder": "sage", "num_layers": 1, "steps": 20},
+    **ogb_presets(1, {"out_dim": 512}, {"out_dim": 256}),
+    "heterophilous": ENCODER_OUTPUT | {"encoder": "sage", "num_layers": 1, "steps": 20},
     **{name: _PAPER | base | dict(zip(_COLUMNS, row, strict=True)) for name, (base, *row) in _AUTHORS.items()},
 }

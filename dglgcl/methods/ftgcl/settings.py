@@ -1,28 +1,33 @@
 """FT-GCL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
 from ...encoders.convolutions import Activation, Layer
 from ...encoders.dense import Init
 from ...inputs import Inputs
-from ...scaling import Scaling
-from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, TrainingSettings, check_fanouts
+from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, check_fanouts
 from ...structure.topology import TopologySettings
-from ..defaults import input_defaults, size_defaults
+from ..defaults import self_weight_for, size_defaults
+from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 View = Literal["feature", "topology", "neighborhood"]
 
-USUAL = {"out_dim": 512, "temperature": 0.1, "center": False}
-HUGE = {"out_dim": 256, "temperature": 0.03, "center": True}
+_USUAL = {
+    "last": {"out_dim": 512, "steps": 60, "lr": 0.0005, "temperature": 0.1, "center": False},
+    "multiscale": {"out_dim": 512, "steps": 30, "lr": 0.002, "temperature": 0.5, "center": False},
+}
+_HUGE: dict[str, dict[str, Any]] = {
+    "last": {"out_dim": 256, "temperature": 0.03, "center": True},
+    "multiscale": {"out_dim": 256, "lr": 0.0001},
+}
 
 
-class FtgclSettings(TrainingSettings, TopologySettings):
-    steps: Count = 60
-    lr: Positive = 0.0005
+class FtgclSettings(ReadoutSettings, TopologySettings):
+    steps: Count | None = None  # type: ignore[assignment]
+    lr: Positive | None = None  # type: ignore[assignment]
     weight_decay: NonNegative = 0
-    scaling: Scaling | None = None
 
     views: Annotated[tuple[View, ...], Listed, Field(min_length=1)] = ("feature", "topology", "neighborhood")
     """Taken in turn, one at each step."""
@@ -41,9 +46,8 @@ class FtgclSettings(TrainingSettings, TopologySettings):
     self_weight: Rate | None = None
     num_layers: Count = 2
     hidden_dim: Count | None = None
-    """By default `out_dim`."""
+    """By default `encoder_dim`, which is also the number of channels."""
     out_dim: Annotated[int, Field(ge=2)] | None = None
-    """The width of the embeddings, and the number of channels."""
     center: bool | None = None
     """Subtract the mean embedding. Long training gives all rows a common part, which swamps their cosines."""
     proj_dim: Count = 128
@@ -62,10 +66,12 @@ class FtgclSettings(TrainingSettings, TopologySettings):
         return self
 
 
-class Resolved(FtgclSettings):
+class Resolved(ResolvedInput, FtgclSettings):
     """The settings that training sees: no default is left open."""
 
-    scaling: Scaling
+    encoder_dim: Annotated[int, Field(ge=2)]
+    steps: Count
+    lr: Positive
     self_weight: Rate
     hidden_dim: Count
     out_dim: Annotated[int, Field(ge=2)]
@@ -78,9 +84,12 @@ class Resolved(FtgclSettings):
         return (self.min_topology_k, self.topology_k) if view == "topology" else (self.min_k, self.k)
 
 
-def resolve(s: FtgclSettings, inputs: Inputs) -> Resolved:
-    others, by_size = len(inputs.features) - 1, size_defaults(s, inputs, USUAL, HUGE)
+def resolve(s: FtgclSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
+    others, by_size = len(inputs.features) - 1, size_defaults(s, inputs, _USUAL[s.readout], _HUGE[s.readout])
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
-    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or by_size["out_dim"]}
-    chosen = input_defaults(inputs, s.scaling, s.self_weight) | by_size | sizes
+    width = encoder_width(s, by_size["out_dim"], s.readout, own_encoder)
+    sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or width, "encoder_dim": width}
+    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout, own_encoder) | by_size | sizes
+    chosen["self_weight"] = self_weight_for(inputs, chosen["scaling"]) if s.self_weight is None else s.self_weight
+    chosen["center"] &= s.readout == "last"  # The multi-scale readout centres by itself.
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

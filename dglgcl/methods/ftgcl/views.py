@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,6 @@ from ...knn import nearest_neighbors
 from ...knn.engines import record_search
 from ...progress import task
 from ...randomness import Draws
-from ...scaling import Scaler
 from ...structure.topology import TopologySettings, nystrom_vectors
 from .settings import Resolved, View
 
@@ -65,13 +65,13 @@ def _cached_ranking(view: View, graph: SparseMatrix, features: Matrix, k: int, s
 
 
 def rankings(
-    graph: SparseMatrix, features: Matrix, scaler: Scaler, s: Resolved, made_by: int | None = None
+    graph: SparseMatrix, features: Callable[[], Matrix], s: Resolved, made_by: int | None = None
 ) -> dict[View, Tensor]:
     """`made_by` asks for what that many ranks found, as an approximate search depends on it."""
     rank = partial(_cached_ranking, made_by=made_by or ranks.count()) if s.cache else _rank
     # The topology view needs the most memory, and no scaled copy of the features.
     return {
-        view: rank(view, graph, features if view == "topology" else scaler(features), s.k_range(view)[1], s)
+        view: rank(view, graph, graph if view == "topology" else features(), s.k_range(view)[1], s)
         for view in dict.fromkeys(s.views)
     }
 

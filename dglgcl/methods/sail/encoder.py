@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, prelu, row_range, spmm
 
-from ...encoders.dense import Init, new_weight
+from ...encoders.dense import Init, confine_, new_weight
 from ...encoders.inference import Allocate, Encoder, by_rows
 
 
@@ -24,6 +24,10 @@ class SailEncoder(Encoder):
             nn.Parameter(torch.full((width,), 0.25)),
         )
         self.hops = hops
+
+    def start_in(self, axes: Tensor | None) -> None:
+        confine_(self.weight, axes)
+        self.slopes.fill_(1)
 
     def project(self, x: Matrix) -> Tensor:
         return matmul(x, self.weight)

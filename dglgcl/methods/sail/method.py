@@ -3,8 +3,8 @@
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
 from ...scaling import Scaler
-from ..base import Method
 from ..network import Network
+from ..node_level import NodeMethod
 from .encoder import SailEncoder
 from .objective import SailObjective
 from .presets import PRESETS
@@ -16,10 +16,10 @@ class SailNetwork(Network):
 
     def __init__(self, num_features: int, s: Resolved) -> None:
         super().__init__(Scaler(s.scaling, num_features))
-        self.encoder = SailEncoder(num_features, s.out_dim, s.hops, s.init)
+        self.encoder = SailEncoder(num_features + s.proximity_dim, s.encoder_dim, s.hops, s.init)
 
 
-class SAIL(Method[SailSettings]):
+class SAIL(NodeMethod[SailSettings]):
     """Learns node embeddings without labels or augmentation, with one layer that is distilled into itself.
 
     `SAIL(preset=None, device="auto", **settings)`; the settings are the fields of `SailSettings`.

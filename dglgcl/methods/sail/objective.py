@@ -43,7 +43,11 @@ class SailObjective(Objective):
         self.refresh_steps = range(self.first_refresh, steps, period)[: s.refreshes if s.inter_weight else 0]
         self.smoothed: Tensor | None = None
         self._teacher_rows: Tensor | None = None
-        if isinstance(features, Tensor) and not s.dropout and (features.shape[1] <= s.out_dim or schedule.batch_size):
+        if (
+            isinstance(features, Tensor)
+            and not s.dropout
+            and (features.shape[1] <= s.encoder_dim or schedule.batch_size)
+        ):
             self.smoothed = propagate([self.operator] * s.hops, features)  # P (X W) = (P X) W
 
     def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
@@ -53,7 +57,7 @@ class SailObjective(Objective):
         self._teacher_rows, s, weight = None, self.settings, self.student.weight
         if s.fading < 1:
             with seeded_initialization(Draws(s.seed, "fading", step).seed()):
-                noise = new_weight(len(weight), s.out_dim, s.init)
+                noise = new_weight(len(weight), s.encoder_dim, s.init)
             weight.lerp_(noise.to(weight.device, non_blocking=True), 1 - s.fading)
             optimizers[0].state.clear()
 
@@ -79,7 +83,7 @@ class SailObjective(Objective):
 
     def _project(self, nodes: Tensor | None) -> Projected | NarrowProjected:
         x, cosine = take_rows(self.features, nodes).to_dense(), self.settings.score == "cosine"
-        if 2 * x.shape[1] <= self.settings.out_dim:
+        if 2 * x.shape[1] <= self.settings.encoder_dim:
             return NarrowProjected(x, self.student.weight, cosine)
         return Projected(self.student.project(x), cosine)
 

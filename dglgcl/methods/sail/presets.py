@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..defaults import ogb_presets
-from .settings import HUGE, USUAL
+from ..defaults import ENCODER_OUTPUT, ogb_presets
 
+_WORDS = ENCODER_OUTPUT | {"scaling": "l2"}
 # The paper's own values are unknown: these are the plain form of the method, with nothing of ours added.
-_PAPER = {
+_PAPER = _WORDS | {
     "full_graph": True,
     "steps": 300,
     "warmup": 0.2,
@@ -21,7 +21,8 @@ _PAPER = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "cora": {
+    "cora": _WORDS
+    | {
         "steps": 100,
         "warmup": 0.4,
         "lr": 0.002,
@@ -35,7 +36,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "intra_weight": 0.5,
         "inter_weight": 10,
     },
-    "citeseer": {
+    "citeseer": _WORDS
+    | {
         "steps": 120,
         "lr": 0.0005,
         "self_weight": 0,
@@ -45,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "intra_weight": 0.05,
         "inter_weight": 5,
     },
-    **ogb_presets(2, USUAL, HUGE),
+    **ogb_presets(2, {"out_dim": 512}, {"out_dim": 256}),
     "paper-cora": _PAPER,
     "paper-citeseer": _PAPER,
 }

@@ -1,6 +1,6 @@
 """SAIL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -8,22 +8,22 @@ from dglgcl_kernels import SparseMatrix
 
 from ...encoders.dense import Init
 from ...inputs import Inputs
-from ...scaling import Scaling
-from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
-from ..defaults import input_defaults, size_defaults
+from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
+from ..defaults import self_weight_for, size_defaults
+from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 # Dense features get no dropout, so that they are propagated only once. Sparse ones have far more weights to overfit.
 _DENSE = {"steps": 120, "dropout": 0, "inter_weight": 10}
 _SPARSE = {"steps": 60, "dropout": 0.5, "inter_weight": 2}
-USUAL = {"out_dim": 512, "lr": 0.001}
-HUGE = {"out_dim": 256, "lr": 0.0001, "score": "dot"}
+_USUAL: dict[str, Any] = {"out_dim": 512, "lr": 0.001}
+_FROM_THE_BASIS = {"steps": 40, "lr": 0.003, "score": "cosine"}
+_HUGE = {"out_dim": 256, "lr": 0.0001, "score": "dot"}
 
 
-class SailSettings(TrainingSettings):
+class SailSettings(ReadoutSettings):
     steps: Count | None = None  # type: ignore[assignment]
     lr: Positive | None = None  # type: ignore[assignment]
     weight_decay: NonNegative = 0
-    scaling: Scaling | None = None
 
     out_dim: Count | None = None
     hops: Count = 2
@@ -56,10 +56,10 @@ class SailSettings(TrainingSettings):
         return self
 
 
-class Resolved(SailSettings):
+class Resolved(ResolvedInput, SailSettings):
     """The settings that training sees: no default is left open."""
 
-    scaling: Scaling
+    encoder_dim: Count
     self_weight: Rate
     steps: Count
     out_dim: Count
@@ -72,10 +72,16 @@ class Resolved(SailSettings):
 
 
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
-    chosen = input_defaults(inputs, s.scaling, s.self_weight) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
+    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
+    chosen["self_weight"] = self_weight_for(inputs, chosen["scaling"]) if s.self_weight is None else s.self_weight
     sparse = isinstance(inputs.features, SparseMatrix)
-    chosen |= {name: value for name, value in (_SPARSE if sparse else _DENSE).items() if getattr(s, name) is None}
-    chosen |= size_defaults(s, inputs, USUAL, HUGE)
-    chosen["score"] = s.score or chosen.get("score") or ("dot" if sparse and chosen["scaling"] == "l2" else "cosine")
-    chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else 0.2)
+    usual: dict[str, Any] = (_SPARSE if sparse else _DENSE) | _USUAL
+    usual["score"] = "dot" if sparse and chosen["scaling"] in ("l2", "tfidf") else "cosine"
+    if s.readout == "multiscale":
+        chosen |= size_defaults(s, inputs, usual | _FROM_THE_BASIS, _HUGE | {"score": "cosine"})
+    else:
+        chosen |= size_defaults(s, inputs, usual, _HUGE)
+    cosines = 0.5 if s.readout == "multiscale" else 0.2
+    chosen["temperature"] = s.temperature or (0.1 if chosen["score"] == "dot" else cosines)
+    chosen["encoder_dim"] = encoder_width(s, chosen["out_dim"], s.readout)
     return Resolved.checked(s.model_dump() | chosen)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
+from ...errors import InputError
 from ...inputs import Inputs
 from ...settings import Count, NonNegative, Positive, Rate, TrainingSettings
 from ...structure.centrality import EXACT_UP_TO
@@ -45,5 +46,7 @@ class StructuralSettings(TrainingSettings):
 
 def resolve(s: StructuralSettings, inputs: Inputs) -> StructuralSettings:
     """A batch is 8 graphs of a collection, or a piece of 512 nodes from a graph that is too large for exact targets."""
+    if s.epochs != 0 and inputs.members is None and not inputs.features.to_dense().diff(dim=0).any():
+        raise InputError("all nodes have the same structure, so they would get one embedding; use another method")
     default = 8 if inputs.members is not None else 512 if len(inputs) > EXACT_UP_TO else None
     return s.model_copy(update={"batch_size": s.batch_size or (None if s.full_graph else default)})

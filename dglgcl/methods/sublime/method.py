@@ -2,16 +2,18 @@
 
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
-from dglgcl_kernels import SparseMatrix
+from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
 from ..._dgl import dgl
+from ...encoders.readout import ranges
 from ...errors import InputError
-from ...graphs import to_dgl
+from ...graphs import gcn_operator, to_dgl
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
-from ..base import Method
+from ..node_level import NodeMethod
 from .anchor import Anchor
 from .free_structure import FreeStructure
 from .given_structure import GivenStructure
@@ -22,7 +24,7 @@ from .settings import Resolved, SublimeSettings, resolve
 from .structure import Structure
 
 
-class SUBLIME(Method[SublimeSettings]):
+class SUBLIME(NodeMethod[SublimeSettings]):
     """Learns a graph and node embeddings without labels: from features alone, or by refining a given graph.
 
     `SUBLIME(preset=None, device="auto", **settings)`; the settings are the fields of `SublimeSettings`.
@@ -47,7 +49,7 @@ class SUBLIME(Method[SublimeSettings]):
         return to_dgl(learned.pattern, learned.values)
 
     def resolve(self, inputs: Inputs) -> Resolved:
-        return resolve(self.settings, inputs)
+        return resolve(self.settings, inputs, "encoder" in self.parts)
 
     def new_network(self) -> SublimeNetwork:
         return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
@@ -59,15 +61,26 @@ class SUBLIME(Method[SublimeSettings]):
             raise InputError("this model was fitted to refine a graph, so it needs one; graph is None")
         return inputs.adjacency
 
+    @torch.no_grad()
+    def _context(self, x: Matrix, given: SparseMatrix | None) -> Tensor | None:
+        """Each node's own vector plus its two ranges. Nodes that are alike in all three are seldom a wrong pair."""
+        if not (self.settings_.reads_context and self.network_.readout and given):
+            return None
+        own = self.network_.readout.basis(x)
+        context = own.clone()
+        for reached in ranges(own, gcn_operator(given), self.settings_.far_hops):
+            context += unit_rows(reached)
+        return context
+
     def _structure(self, inputs: Inputs) -> Structure:
-        s, given = self.settings_, self.given_graph(inputs)
+        s, given, x = self.settings_, self.given_graph(inputs), self.scaled_features(inputs)
         # Padding would copy sparse rows, become a GNN learner's seeds, and wake FGP's sparse optimiser.
-        sampler = self.new_sampler(inputs, isinstance(inputs.features, Tensor) and s.learner in ("attentive", "mlp"))
+        sampler = self.new_sampler(inputs, isinstance(x, Tensor) and s.learner in ("attentive", "mlp"))
         if s.learner == "fgp":
-            return FreeStructure(inputs.features, given, s, sampler)
-        if given is not None and s.keep_given and s.reweighting == s.feature_weight == 0:
-            return GivenStructure(inputs.features, given, s, sampler)
-        return MetricStructure(self.network_.learner, inputs.features, given, s, sampler)
+            return FreeStructure(x, given, s, sampler)
+        if given is not None and s.fixes_graph:
+            return GivenStructure(x, given, s, sampler)
+        return MetricStructure(self.network_.learner, x, given, s, sampler, self._context(x, given))
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         s, given = self.settings_, self.given_graph(inputs)
@@ -78,7 +91,12 @@ class SUBLIME(Method[SublimeSettings]):
         return f"{super()._memory_advice()}; lower k and candidates make the table of pairs smaller"
 
     def describe(self) -> str:
-        return f"SUBLIME {self.settings_.mode}, {self.settings_.learner} learner"
+        s = self.settings_
+        learner = "no learner, as reweighting and feature_weight are 0" if s.fixes_graph else f"{s.learner} learner"
+        return f"SUBLIME {s.mode}, {learner}"
+
+    def readout_operator(self, inputs: Inputs, of_encoder: SparseMatrix) -> SparseMatrix:
+        return of_encoder
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
         if self.was_fitted_on(inputs):

@@ -39,10 +39,17 @@ class MetricStructure(Structure):
     searched_at: Tensor
 
     def __init__(
-        self, learner: nn.Module, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler
+        self,
+        learner: nn.Module,
+        features: Matrix,
+        given: SparseMatrix | None,
+        settings: Resolved,
+        sampler: Sampler,
+        context: Tensor | None = None,
     ) -> None:
+        """With a `context`, the learner reads that in place of the features."""
         super().__init__(features, given, settings, sampler)
-        self.learner = learner
+        self.learner, self._context = learner, context
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
         if self.kept is not None:
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
@@ -57,7 +64,7 @@ class MetricStructure(Structure):
     def _vectors(self, nodes: Tensor | None, x: Matrix, seed: int) -> Matrix:
         """A GNN learner samples its own two hops."""
         if self._hops is None:
-            return unit_rows(self.learner(x, []))
+            return unit_rows(self.learner(x if self._context is None else take_rows(self._context, nodes), []))
         around = self.sampler.sample(self._hops, nodes, self.settings.fanouts[-1:] * 2, seed)
         blocks = around.blocks(around.estimate(around.of_entries(self._hops.values)))
         return unit_rows(self.learner(take_rows(self.features, around.nodes), blocks))

@@ -8,9 +8,11 @@ from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss,
 from ...augment import drop_edges, mask_features
 from ...devices import start_reading
 from ...encoders import GCN, ProjectionHead
+from ...encoders.basis import OWN_WIDTH
 from ...foreign import ForeignEncoder
 from ...objective import Batch, Objective, Schedule
 from ...randomness import Draws
+from ...scaling import Scaler
 from ...state import SparseState
 from ..network import Network
 from .anchor import Anchor
@@ -21,13 +23,14 @@ from .structure import Structure
 
 class SublimeNetwork(Network):
     def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
-        super().__init__()
+        super().__init__(Scaler(s.scaling, num_features))
+        inputs = num_features + s.proximity_dim
         if own_encoder is None:
-            self.encoder = GCN([num_features, *[s.hidden_dim] * (s.num_layers - 1), s.out_dim], s.dropout)
+            self.encoder = GCN([inputs, *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim], s.dropout)
         else:
-            self.encoder = ForeignEncoder(own_encoder, num_features, s.out_dim, s.num_layers)
-        self.head = ProjectionHead(s.out_dim, s.proj_dim)
-        self.learner = new_learner(num_features, s)
+            self.encoder = ForeignEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
+        self.head = ProjectionHead(s.encoder_dim, s.proj_dim)
+        self.learner = new_learner(min(inputs, OWN_WIDTH) if s.reads_context else inputs, s)
         self.graph = SparseState(SparseMatrix.identity(1))
 
 
@@ -80,8 +83,8 @@ class SublimeObjective(Objective):
             graph = drop_edges(graph, self.settings.edge_drop, draws)
         return self.head(self.encoder(around.blocks(graph), x, draws, columns))
 
-    def after_epoch(self, epochs: int) -> None:
-        if self.settings.tau < 1 and epochs % self.settings.anchor_every == 0:
+    def after_step(self, steps: int) -> None:
+        if self.settings.tau < 1 and steps % self.settings.anchor_every == 0:
             self.anchor.update(self.structure.cached_graph())
 
     def finish(self) -> None:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..defaults import ogb_presets
+from ..defaults import ENCODER_OUTPUT, ogb_presets
 
 _Settings = dict[str, Any]
 
-_CITATION: _Settings = {
+_AS_GIVEN: _Settings = ENCODER_OUTPUT | {"scaling": "raw"}
+_CITATION: _Settings = _AS_GIVEN | {
     "activation": "tanh",
     "hidden_dim": 128,
     "out_dim": 64,
@@ -34,7 +35,7 @@ _OUR_CLASSIFIERS: dict[str, _Settings] = {
     "citeseer-inference": {"edge_drop": 0.5, "weight_decay": 0.05},
 }
 
-_PAPER: _Settings = {
+_PAPER: _Settings = _AS_GIVEN | {
     "neighbors": "exact",
     "keep_given": False,
     "full_graph": True,

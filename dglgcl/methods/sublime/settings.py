@@ -7,23 +7,29 @@ from torch import Tensor
 
 from dglgcl_kernels import MIN_TEMPERATURE
 
-from ...agreement import feature_agreement
 from ...errors import InputError
 from ...features import stored_values
 from ...inputs import Inputs
 from ...knn.search import Metric, check_k
 from ...limits import gib
-from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, TrainingSettings, check_fanouts
+from ...objective import Schedule
+from ...scaling import Scaling
+from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
+from ..defaults import scaled_agreement
+from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 ALL_PAIRS_UP_TO = 10_000
 _BYTES_FOR_A_FREE_PAIR = 80
 _DEFAULT_K = {"refinement": 10, "inference": 20}
+_ON_A_LAST_LAYER = {"steps": 200, "hidden_dim": 256, "tau": 0.999}
+_FROM_THE_BASIS = {"steps": 40, "hidden_dim": 128, "tau": 0.9, "lr": 0.002, "temperature": 0.5}
 _WITH_A_LEARNER = {"lr": 0.0003, "learner_mask": 0.4, "anchor_mask": 0.4, "edge_drop": 0.5, "temperature": 0.2}
 # Where the graph stays as given, masks have no learner to teach, and only hide features from the encoder.
 _ENCODER_ALONE = {"lr": 0.001, "learner_mask": 0.0, "anchor_mask": 0.0, "edge_drop": 0.7, "temperature": 0.05}
 
 
-class SublimeSettings(TrainingSettings):
+class SublimeSettings(ReadoutSettings):
+    steps: Count | None = None  # type: ignore[assignment]
     lr: Positive | None = None  # type: ignore[assignment]
     mode: Literal["inference", "refinement"] | None = None
     """By default refinement if there is a graph with edges. Inference ignores the graph."""
@@ -57,7 +63,7 @@ class SublimeSettings(TrainingSettings):
     feature_weight: NonNegative | None = None
     """The weight of a chosen neighbour, where the mean given edge has one. By default up to 0.2."""
 
-    hidden_dim: Count = 256
+    hidden_dim: Count | None = None
     out_dim: Count = 256
     proj_dim: Count = 64
     num_layers: Count = 2
@@ -78,10 +84,10 @@ class SublimeSettings(TrainingSettings):
     contrast_batch_size: BatchSize | None = 512
     """Negatives come from random blocks of this size. None takes the whole batch."""
 
-    tau: Share = 0.999
+    tau: Share | None = None
     """What the anchor keeps of itself at an update. 1 turns bootstrapping off."""
-    anchor_every: Count = 10
-    """Epochs between anchor updates."""
+    anchor_every: Count | None = None
+    """Steps between anchor updates. By default 10, or a third of an epoch if that is more."""
     anchor_size: Positive = 3
     """The anchor's learned part has at most this many times k entries a node, plus the number of given edges."""
 
@@ -95,7 +101,7 @@ class SublimeSettings(TrainingSettings):
         return self
 
 
-class Resolved(SublimeSettings):
+class Resolved(ResolvedInput, SublimeSettings):
     """The settings that training sees: no default is left open."""
 
     mode: Literal["inference", "refinement"]
@@ -113,6 +119,28 @@ class Resolved(SublimeSettings):
     anchor_mask: Rate
     edge_drop: Rate
     temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)]
+    steps: Count
+    hidden_dim: Count
+    tau: Share
+    encoder_dim: Count
+    anchor_every: Count
+
+    @property
+    def reads_context(self) -> bool:
+        return _reads_context(self, self.mode)
+
+    @property
+    def fixes_graph(self) -> bool:
+        return _fixes_graph(self, self.mode, self.reweighting, self.feature_weight)
+
+
+def _reads_context(s: SublimeSettings, mode: str) -> bool:
+    """Whether the learner compares nodes by their surroundings too, and not by their features alone."""
+    return s.readout == "multiscale" and mode == "refinement" and s.learner in ("attentive", "mlp")
+
+
+def _fixes_graph(s: SublimeSettings, mode: str, reweighting: float, feature_weight: float) -> bool:
+    return mode == "refinement" and s.keep_given and s.learner != "fgp" and reweighting == feature_weight == 0
 
 
 def _typical_size(values: Tensor) -> float:
@@ -121,7 +149,19 @@ def _typical_size(values: Tensor) -> float:
     return float((some.square().sum() / some.count_nonzero().clamp(min=1)).sqrt())
 
 
-def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
+def _shares(s: SublimeSettings, inputs: Inputs, mode: str, k: int, scaling: Scaling) -> dict[str, float]:
+    """How far the learner may move the given graph. Features alone are trusted as far as they predict its edges."""
+    if _reads_context(s, mode):
+        degree = inputs.graph.pattern.num_entries / len(inputs)
+        shares = {"reweighting": 0.6, "feature_weight": 0.25 * degree / k}
+    else:
+        agreement = scaled_agreement(inputs, scaling) if mode == "refinement" else 0
+        trust = min(1.0, max(0.0, (agreement - 0.1) / 0.15))
+        shares = {"reweighting": 0.6 * trust, "feature_weight": 0.2 * trust}
+    return {name: value if getattr(s, name) is None else getattr(s, name) for name, value in shares.items()}
+
+
+def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
     size, given = len(inputs.features), inputs.adjacency
     has_edges = given is not None and given.pattern.num_entries > 0
     mode = s.mode or ("refinement" if has_edges else "inference")
@@ -140,29 +180,23 @@ def resolve(s: SublimeSettings, inputs: Inputs) -> Resolved:
         raise InputError(f"candidates={s.candidates} must be at least k={k}")
     if s.neighbors == "batch" and s.search_batch_size is not None and s.search_batch_size < min(size, 2 * k + 2):
         raise InputError(f"search_batch_size={s.search_batch_size} must be at least 2k + 2 = {2 * k + 2}")
-    trust = 0.0
-    if given is not None and mode == "refinement":
-        trust = min(1.0, max(0.0, (feature_agreement(given, inputs.features) - 0.1) / 0.15))
+    shared = node_defaults(s, inputs, s.readout, own_encoder)
+    shares = _shares(s, inputs, mode, k, shared["scaling"])
     values = stored_values(inputs.features)
     # Without a graph, nothing holds a fast metric learner back from distorting the features.
     fast = s.learner == "fgp" or (s.learner == "attentive" and mode == "refinement")
-    fixed = (
-        mode == "refinement"
-        and s.keep_given
-        and s.learner != "fgp"
-        and not (trust or s.reweighting or s.feature_weight)
-    )
-    training = _ENCODER_ALONE if fixed else _WITH_A_LEARNER
+    training = _ENCODER_ALONE if _fixes_graph(s, mode, **shares) else _WITH_A_LEARNER
+    centred = shared["scaling"] == "standard" or shared["proximity_dim"] or _reads_context(s, mode)
     defaults: dict[str, Any] = {
-        **training,
-        "activation": "tanh" if values.numel() and values.min() < 0 else "relu",
+        **training | (_FROM_THE_BASIS if s.readout == "multiscale" else _ON_A_LAST_LAYER),
+        "activation": "tanh" if centred or (values.numel() and values.min() < 0) else "relu",
         "learner_lr": 0.01 if fast else s.lr or training["lr"],
-        "tanh_scale": 1 / max(1.0, _typical_size(values)),
+        "tanh_scale": 1 / max(1.0, _typical_size(values)) if shared["scaling"] == "raw" else 1,
         "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
-        "reweighting": 0.6 * trust,
-        "feature_weight": 0.2 * trust,
+        "anchor_every": max(10, Schedule.of(s.model_copy(update={"epochs": 1}), size).steps_per_epoch // 3),
         "fanouts": (10,) * s.num_layers,
     }
     chosen = {name: value for name, value in defaults.items() if getattr(s, name) is None}
     fitted = {"mode": mode, "k": k, "candidates": min(s.candidates or 2 * k, size - 1)}
-    return Resolved.checked(s.model_dump() | chosen | fitted)
+    fitted["encoder_dim"] = encoder_width(s, s.out_dim, s.readout, own_encoder)
+    return Resolved.checked(s.model_dump() | shared | shares | chosen | fitted)

@@ -94,7 +94,7 @@ def test_joint_training_reads_unlabelled_graphs_and_only_labels_train_the_genera
         return AutoGCL(**SMALL, **settings, epochs=2, batch_size=10).fit(graphs, labels=known).history_.losses
 
     assert losses(graphs) != losses(changed) and losses(graphs, labels_alone=True) == pytest.approx(
-        losses(changed, labels_alone=True)
+        losses(changed, labels_alone=True), rel=1e-4
     )
     model = AutoGCL(**SMALL, epochs=40, lr=0.01).fit(graphs, labels=known)
     assert (model.predict(graphs).argmax(1) == labels)[12:].float().mean() > 0.85

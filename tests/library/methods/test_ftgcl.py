@@ -11,10 +11,9 @@ from dglgcl.data.cache import cache_folder
 from dglgcl.methods.ftgcl.views import cut, rankings
 from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
-from dglgcl.scaling import Scaler
 from tests.support import close, communities, dense_attention, dense_channel_loss, distances, objective_of, randn
 
-SMALL = {"out_dim": 7, "proj_dim": 5, "temperature": 0.5}
+SMALL = {"readout": "last", "out_dim": 7, "proj_dim": 5, "temperature": 0.5}
 
 
 def dense_layer(kind, adjacency, h, p, self_weight):
@@ -74,7 +73,7 @@ def test_views_come_in_turn_with_a_k_from_their_range():
 
 def test_a_huge_graph_gets_narrower_and_centred_rows(monkeypatch, tmp_path):
     monkeypatch.setattr("dglgcl.methods.defaults.HUGE_FROM", 60)
-    data, settings = communities()[:2], {"epochs": 2, "fanouts": (-1, -1)}
+    data, settings = communities()[:2], {"readout": "last", "epochs": 2, "fanouts": (-1, -1)}
     FTGCL(**settings).fit(*data).save(tmp_path / "model")
     plain = FTGCL(**settings, center=False).fit(*data).embed(*data)
     close(dglgcl.load(tmp_path / "model").embed(*data), plain - plain.mean(0))
@@ -84,7 +83,7 @@ def test_a_huge_graph_gets_narrower_and_centred_rows(monkeypatch, tmp_path):
 def test_a_view_has_a_direction_and_no_edge_between_strangers():
     x = torch.tensor([[1.0, 0, 0], [1, 0.1, 0], [1, 0.5, 0], [0, 0, 1]])
     model, _ = objective_of(FTGCL(**SMALL), dgl.graph(([0], [3])), x)
-    ids = rankings(model.inputs(dgl.graph(([0], [3])), x).adjacency, x, Scaler("raw", 3), model.settings_)["feature"]
+    ids = rankings(model.inputs(dgl.graph(([0], [3])), x).adjacency, lambda: x, model.settings_)["feature"]
     assert ids.tolist() == [[1, 2, -1], [0, 2, -1], [1, 0, -1], [-1, -1, -1]]
     chosen = torch.tensor([[0.0, 1, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0]])
     assert torch.equal(cut(ids, 1, "from_chosen").to_dense(), chosen)

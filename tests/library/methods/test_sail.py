@@ -13,7 +13,7 @@ from dglgcl.objective import Batch
 from dglgcl.randomness import Draws
 from tests.support import close, communities, objective_of, randn
 
-SMALL = {"out_dim": 7, "temperature": 0.7, "set_size": 4, "negatives": 2, "alpha": 0.3}
+SMALL = {"readout": "last", "out_dim": 7, "temperature": 0.7, "set_size": 4, "negatives": 2, "alpha": 0.3}
 WEIGHTS = {"edge_weight": 1.5, "intra_weight": 0.4, "inter_weight": 3}
 
 
@@ -79,7 +79,9 @@ def test_each_term_can_be_turned_off(term):
 
 
 def test_a_refresh_copies_and_then_fades_and_never_ends_the_run():
-    _, objective = objective_of(SAIL(epochs=20, warmup=0.2, refreshes=3, fading=0.8), *communities()[:2])
+    _, objective = objective_of(
+        SAIL(readout="last", epochs=20, warmup=0.2, refreshes=3, fading=0.8), *communities()[:2]
+    )
     optimizers, student, refreshed = objective.optimizers(), objective.student, []
     for number in range(20):
         before, slopes = student.weight.detach().clone(), student.slopes.detach().clone()

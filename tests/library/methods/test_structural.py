@@ -83,7 +83,9 @@ def test_deleted_edges_reach_no_input_and_no_node_sums_up_its_own_answer():
 
 def test_pre_training_learns_to_rank_held_out_graphs():
     model = StructuralPretraining(**SMALL | {"out_dim": 16, "num_graphs": 16}, steps=100, lr=0.01).fit()
-    assert min(ranking_correlations({"trained": model}, held_out_graphs(model)[:4])["trained"].values()) > 0.75
+    found = ranking_correlations({"trained": model}, held_out_graphs(model)[:8])
+    gains = {name: rho - found["degree"][name] for name, rho in found["trained"].items()}
+    assert gains.pop("betweenness") > -0.01 and min(gains.values()) > 0.01  # The degree nearly gives betweenness.
     assert [sum(shares) for shares in model.layer_mixtures_.values()] == pytest.approx([1, 1, 1])
 
 

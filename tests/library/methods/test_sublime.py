@@ -1,6 +1,7 @@
 """SUBLIME as its users see it."""
 
 import json
+from unittest.mock import patch
 
 import dgl
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 import dglgcl
 from dglgcl import SUBLIME, InputError, objective
 from dglgcl.evaluation import Classifier
+from dglgcl.methods.sublime.anchor import Anchor
 from dglgcl.methods.sublime.presets import CLASSIFIERS, PRESETS
 from tests.support import communities, dense_graph, randn
 
@@ -35,16 +37,39 @@ def test_training_lowers_the_loss_and_moves_the_graph(learner, batch_size):
 def test_edge_weights_count():
     graph = dgl.graph(([0, 0, 1, 2], [1, 2, 3, 3]))
     graph.edata["w"] = torch.tensor([9.0, 1, 1, 9])
-    learned = dense_graph(SUBLIME(epochs=1).fit(graph, torch.ones(4, 2)).learned_graph_)
+    learned = dense_graph(SUBLIME(epochs=1, reweighting=0, feature_weight=0).fit(graph, randn(4, 2)).learned_graph_)
     assert learned[0, 1] == pytest.approx(9 * learned[0, 2])
 
 
 @both_batchings
-@pytest.mark.parametrize("x", [randn(2, 1), randn(33, 3), torch.zeros(9, 4), torch.zeros(9, 99), torch.ones(9, 4)])
+@pytest.mark.parametrize("x", [randn(2, 1), randn(33, 3), torch.eye(9, 4), torch.eye(9, 99)])
 def test_degenerate_features_give_finite_results(x, batch_size):
     edgeless = dgl.graph(([], []), num_nodes=len(x))
     model = SUBLIME(epochs=2, batch_size=batch_size).fit(edgeless, x)
     assert model.settings_.mode == "inference" and model.embed(None, x).isfinite().all()
+
+
+@pytest.mark.parametrize("x", [torch.zeros(9, 4), torch.zeros(9, 99), torch.ones(9, 4)])
+def test_features_that_never_differ_are_refused(x):
+    with pytest.raises(InputError, match=r"same features|collapsed"):
+        SUBLIME(epochs=2).fit(None, x)
+
+
+def test_the_anchor_moves_inside_an_epoch_and_by_default():
+    graph, x, _ = communities(size=120)
+    with patch.object(Anchor, "update", autospec=True, side_effect=Anchor.update) as update:
+        model = SUBLIME(epochs=1, batch_size=4).fit(graph, x)
+    assert (len(model.history_.losses), model.settings_.anchor_every, update.call_count) == (30, 10, 3)
+    fixed = SUBLIME(epochs=1, batch_size=4, tau=1).fit(graph, x).history_.losses
+    assert model.history_.losses[:10] == fixed[:10] and model.history_.losses[10:] != fixed[10:]
+
+
+def test_the_learner_runs_even_where_the_features_say_nothing_about_the_edges():
+    graph, x = communities(size=300)[0], randn(300, 12, seed=9)
+    trained, untrained = (SUBLIME(epochs=epochs).fit(graph, x) for epochs in (5, 0))
+    assert (dense_graph(trained.learned_graph_) - dense_graph(untrained.learned_graph_)).abs().max() > 0.005
+    assert "attentive learner" in trained.describe()
+    assert "no learner" in SUBLIME(epochs=1, readout="last").fit(graph, x).describe()
 
 
 def test_size_alone_chooses_sampling(monkeypatch):
@@ -112,7 +137,7 @@ def test_a_bad_model_file_is_refused(damage, message, tmp_path):
     path = tmp_path / "model"
     SUBLIME(**SMALL).fit(None, randn(20, 3)).save(path)
     description, tensors = dglgcl.storage.read_model(path)
-    description["format_version"] = 99 if damage == "newer" else 1
+    description["format_version"] = 99 if damage == "newer" else description["format_version"]
     tensors["graph.indices"] = tensors["graph.indices"] + (damage == "ids")
     if damage == "missing":
         del tensors["encoder.layer0.bias"]

@@ -15,7 +15,8 @@ from tests.support import close, communities, dense_graph, dense_loss, randn, ra
 
 LEARNERS = ["attentive", "mlp", "gnn", "fgp"]
 QUIET = {"dropout": 0, "edge_drop": 0, "learner_mask": 0, "anchor_mask": 0, "contrast_batch_size": None}
-SMALL = {"k": 4, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "tanh_scale": 1}
+SMALL = {"readout": "last", "scaling": "raw"}
+SMALL |= {"k": 4, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "tanh_scale": 1}
 
 
 def start(graph, features, **settings):
@@ -114,7 +115,7 @@ def test_the_unit_of_large_features_does_not_change_the_graph(learner):
 
 def test_fgp_starts_at_one_on_the_knn_graph():
     _, x, _ = communities()
-    model = SUBLIME(epochs=0, learner="fgp", neighbors="exact", metric="euclidean", k=4).fit(None, x)
+    model = SUBLIME(epochs=0, scaling="raw", learner="fgp", neighbors="exact", metric="euclidean", k=4).fit(None, x)
     start = torch.full((60, 60), math.exp(-6)).scatter_(1, torch.cdist(x, x).topk(5, largest=False).indices, 1)
     close(dense_graph(model.learned_graph_), normalize((start + start.T) / 2))
 
@@ -216,5 +217,7 @@ def test_features_that_say_nothing_about_the_edges_leave_the_graph_as_it_is(batc
 
 def test_skipping_a_learner_that_has_no_effect_changes_nothing():
     graph, x, _ = communities()
-    skipped, paid = (start(graph, x, reweighting=0, feature_weight=weight, **QUIET) for weight in (0, 1e-12))
+    skipped, paid = (
+        start(graph, x, reweighting=0, feature_weight=weight, temperature=0.2, **QUIET) for weight in (0, 1e-12)
+    )
     close(step(skipped), step(paid))

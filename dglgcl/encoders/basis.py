@@ -1,0 +1,89 @@
+"""A node's own vector: its features in their main directions, centred and of about length one."""
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl_kernels import Matrix, SparseMatrix, matmul, row_range, squared_norms, take_rows
+
+from ..randomness import Draws
+from .inference import Allocate, by_rows
+
+OWN_WIDTH = 128
+_SPARE_AXES, _ITERATIONS = 32, 5
+_SMALLEST_VARIANCE = 1e-7  # Of the largest. Below it is rounding.
+
+
+def main_axes(moments: Tensor, count: int) -> Tensor:
+    """At most `count` eigenvectors, as float64 columns on the host."""
+    variances, axes = torch.linalg.eigh(moments.cpu().double())
+    return axes[:, variances > _SMALLEST_VARIANCE * variances[-1]][:, -count:]
+
+
+def mixed(axes: Tensor, width: int, draws: Draws) -> Tensor:
+    """A map onto `width` columns that keeps the distances along these orthonormal axes, and drops the rest.
+
+    It depends on their span alone, not on the signs and order that a solver chose. All columns vary about as much.
+    """
+    left, _, right = torch.linalg.svd(axes.T @ draws.normal(len(axes), width).to(axes.dtype), full_matrices=False)
+    return (axes @ (left @ right)).float()
+
+
+class Leveller(nn.Module):
+    """Centres rows and brings them to about length one. The fewer the columns, the more of a row's length stays."""
+
+    mean: Tensor
+    floor: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("floor", torch.ones(()))
+
+    def fit(self, rows: Tensor) -> None:
+        self.mean = rows.mean(0)
+        squares = squared_norms(rows - self.mean).cpu()
+        varies = squares.mean() > 1e-10 * float(squared_norms(rows).mean())  # Rounding must not grow into a signal.
+        floor = 2 / rows.shape[1] * max(float(squares.median()), 1e-6 * float(squares.mean()))
+        self.floor.fill_(floor if varies else torch.inf)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        centred = rows - self.mean
+        return centred.mul_(squared_norms(centred).add_(self.floor).rsqrt_()[:, None])
+
+
+class Basis(nn.Module):
+    """Features of up to 128 columns are kept whole."""
+
+    axes: Tensor | None
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.width = min(inputs, OWN_WIDTH)
+        self.register_buffer("axes", torch.zeros(inputs, self.width) if inputs > self.width else None)
+        self.leveller = Leveller(self.width)
+
+    def fit(self, x: Matrix, sample: Tensor, draws: Draws) -> None:
+        some = take_rows(x, sample)
+        if self.axes is not None:  # A sample of sparse rows would miss the rare columns.
+            subspace = _leading_subspace(x if isinstance(x, SparseMatrix) else some, draws)
+            self.axes = mixed(subspace, self.width, draws).to(x.device)
+        self.leveller.fit(self._reduced(some))
+
+    def _reduced(self, x: Matrix) -> Tensor:
+        return x.to_dense() if self.axes is None else matmul(x, self.axes)
+
+    def forward(self, x: Matrix, allocate: Allocate | None = None) -> Tensor:
+        def compute(start: int, stop: int) -> Tensor:
+            return self.leveller(self._reduced(row_range(x, start, stop)))
+
+        return by_rows(allocate, x.device, len(x), self.width, compute)
+
+
+def _leading_subspace(x: Matrix, draws: Draws) -> Tensor:
+    """The first right singular vectors, by subspace iteration."""
+    transposed = x.transpose() if isinstance(x, SparseMatrix) else x.T
+    images = draws.normal(x.shape[1], min(x.shape[1], OWN_WIDTH + _SPARE_AXES)).to(x.device)
+    for _ in range(_ITERATIONS):
+        axes = torch.linalg.qr(images).Q.contiguous()
+        images = matmul(transposed, matmul(x, axes))
+    return axes.cpu() @ main_axes(axes.T @ images, OWN_WIDTH).float()
