@@ -56,12 +56,12 @@ def timed(subject: str, make: Callable[[], Tensor], task: Task) -> Result:
 
 def ours(name: str, dataset: Dataset, task: Task, seed: int, args: argparse.Namespace) -> Iterator[Result]:
     """The time is that of `fit` and `embed`, from the loaded data."""
-    model = METHODS[name](**parse_settings(args.set, seed=seed))
+    model = METHODS[name](**parse_settings(args.set, seed=seed) | ({"cache": False} if name == "ftgcl" else {}))
     yield timed(model.title, lambda: model.fit(*(data := (dataset.graph, dataset.features))).embed(*data), task)
     comparison = Comparison(model, model.inputs(dataset.graph, dataset.features))
     if args.gcn and isinstance(model, SUBLIME):
         yield from ((f"GCN, {subject}", score, None) for subject, score in comparison.graph_scores(task).items())
-    if model.history_.losses and not args.alone:
+    if model.history_.losses:
         yield f"{model.title}, untrained", probe_score(comparison.embeddings()["untrained"](), task), None
 
 
@@ -94,7 +94,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--gcn", action="store_true", help="also score a GCN on SUBLIME's graph")
     parser.add_argument("--no-peers", action="store_true", help="leave BGRL and GraphMAE out")
-    parser.add_argument("--alone", action="store_true", help="leave every baseline out, as for an ablation")
     parser.add_argument("--walks", type=int, default=10, help="DeepWalk's, from each node")
     parser.add_argument("--walk-length", type=int, default=40)
     parser.add_argument("--test", action="store_true", help="for frozen settings only")
@@ -105,8 +104,7 @@ def main() -> None:
             dataset = load_graph(data, args.root, seed)
             task = Task(dataset)
             results = [one for name in args.method or _METHODS for one in ours(name, dataset, task, seed, args)]
-            if not args.alone:
-                results += others(dataset, task, seed, max(seconds or 0 for *_, seconds in results), args)
+            results += others(dataset, task, seed, max(seconds or 0 for *_, seconds in results), args)
             for subject, score, seconds in results:
                 scores[subject][Path(data).stem].append(score.test() if args.test else score.valid)
                 if seconds is not None:

@@ -21,7 +21,9 @@ from .node_settings import NodeSettings
 
 _S = TypeVar("_S", bound=NodeSettings)
 _FITTED_ROWS = 8192
-WEIGHTS = {"encoded": 0.7, "encoded_alone": 0.7, "own": 0.7, "near": 0.7, "far": 1.0, "regions": 1.0}
+_PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4}
+# An untrained encoder repeats two of the scales. Each pair shares one weight, so it starts as the plain readout.
+_WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "encoded"], 0.7)
 
 
 def _keys(inputs: Inputs) -> Tensor:
@@ -103,7 +105,7 @@ class NodeMethod(Method[_S]):
         if not (readout := self.network_.readout):
             return None
         self.network_.eval()
-        weights = WEIGHTS if self.encoder_dim_ else dict.fromkeys(WEIGHTS, 1.0)
+        weights = _WEIGHTS if self.encoder_dim_ else _PLAIN_WEIGHTS
         return readout.fit(self.scales(inputs, self._sample(inputs)), weights, Draws(self.settings_.seed, "projection"))
 
     def encode_nodes(self, inputs: Inputs, ids: Tensor | None, allocate: Allocate | None) -> Tensor:

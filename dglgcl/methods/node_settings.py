@@ -47,7 +47,9 @@ class ResolvedInput(NodeSettings):
     region_dim: Width
 
 
-def node_defaults(s: NodeSettings, inputs: Inputs, readout: str, own_encoder: bool = False) -> dict[str, Any]:
+def node_defaults(
+    s: NodeSettings, inputs: Inputs, readout: str, out_dim: int, own_encoder: bool = False
+) -> dict[str, Any]:
     """A user's encoder is built for the given columns, so it gets no more unless that is asked for."""
     size, graph = len(inputs.features), inputs.adjacency
     degree = graph.pattern.num_entries / size if graph else math.inf
@@ -57,7 +59,7 @@ def node_defaults(s: NodeSettings, inputs: Inputs, readout: str, own_encoder: bo
     regions = s.region_dim
     if regions is None:
         may_pay = readout == "multiscale" and not inputs.structural and _MANY_REGIONS < size < HUGE_FROM
-        regions = _REGION_WIDTH if may_pay and graph and count_regions(graph) > _MANY_REGIONS else 0
+        regions = min(_REGION_WIDTH, out_dim // 2) if may_pay and graph and count_regions(graph) > _MANY_REGIONS else 0
     return {
         "scaling": choose_scaling(inputs.features, s.scaling),
         "proximity_dim": proximity if inputs.structural and inputs.members is None else 0,

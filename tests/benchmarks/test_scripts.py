@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import dglgcl
-from benchmarks import accuracy, centralities, gpu, neighbors, quality, rivals, scaling, throughput, transfer
+from benchmarks import accuracy, centralities, gpu, ideas, neighbors, quality, rivals, scaling, throughput, transfer
 from benchmarks.cases import CASES, ON_COLLECTIONS
 from benchmarks.floor import Machine, floor_of
 from benchmarks.plain_sublime import PlainSublime
@@ -214,6 +214,7 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
         (accuracy, "--method sail --seeds 1 --links --set epochs=2", 6),
         (transfer, "toy.npz:link --seeds 1 --set epochs=1 --set max_nodes=100 --tune epochs=1", 10),
         (centralities, "", 4),
+        (ideas, "--seeds 1 --set epochs=2", 8),
         (quality, "--seeds 1 --gcn --method sublime --method propagation --set epochs=2", 14),
         (neighbors, "--set epochs=2", 4),
     ],

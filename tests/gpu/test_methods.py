@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import dglgcl
-from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, StructuralPretraining, devices
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, StructuralPretraining, devices
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, learned_graph
@@ -18,6 +18,7 @@ from tests.support import close, collection, communities, dense_graph, objective
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.
 SMALL = {"k": 3, "hidden_dim": 9, "out_dim": 7, "proj_dim": 5, "activation": "tanh", "temperature": 0.08}
+SMALL |= {"far_hops": 3}
 SAMPLED = {"batch_size": 4, "fanouts": (3, 2)}
 SIZE = 16
 
@@ -98,7 +99,7 @@ _FTGCL, _SAIL = (
 def test_other_methods_steps_and_embeddings_are_the_cpus(device, without_waiting, method, settings, wide):
     results = []
     for site in (device, "cpu"):
-        model, objective = objective_of(method(device=site, out_dim=7, **settings), *data(wide))
+        model, objective = objective_of(method(device=site, out_dim=7, far_hops=2, **settings), *data(wide))
         size = settings.get("batch_size")
         batch = Batch(Draws(0, "test").permutation(SIZE)[:size].to(site), size is None)
         loss = objective.loss(batch, Draws(0, "step"))
@@ -133,6 +134,17 @@ def test_pre_training_and_fine_tuning_are_the_cpus(device, method, kind):
         )
     for ours, theirs in zip(*results, strict=True):
         close(ours, theirs, 5e-3)
+
+
+@pytest.mark.parametrize("features", ["none", "wide"])
+def test_propagation_is_the_cpus_also_on_a_grown_graph(device, features):
+    graph, x = data(wide=True)
+    x, settings = (x, {"region_dim": 3}) if features == "wide" else (None, {"proximity_dim": 3})
+    part, rows = dgl.node_subgraph(graph, torch.arange(SIZE - 2)), []
+    for site in (device, "cpu"):
+        model = Propagation(device=site, far_hops=3, out_dim=5, **settings).fit(part, x if x is None else x[:-2])
+        rows.append(model.embed(graph, x))
+    close(*rows, 1e-2)
 
 
 def test_fgp_samples_no_padding_for_its_optimiser_to_update(device):

@@ -10,6 +10,7 @@ import pytest
 from dglgcl.data.own.options import ReadOptions
 from dglgcl.finetuning import FinetuneSettings
 from dglgcl.methods import METHODS
+from dglgcl.methods.node_settings import NodeSettings, ReadoutSettings
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PAGES = {
@@ -55,7 +56,12 @@ def documented(page, heading):
     ("page", "settings"), [*((name, m.settings_type) for name, m in METHODS.items()), ("fine-tuning", FinetuneSettings)]
 )
 def test_every_setting_is_documented(page, settings):
-    assert documented(page, "Settings") | documented("methods", "Shared settings") == set(settings.model_fields)
+    shared = documented("methods", "Shared settings")
+    if issubclass(settings, NodeSettings):
+        shared |= documented("readout", "Settings")
+    if issubclass(settings, ReadoutSettings):
+        shared |= documented("readout", "Settings of the encoder")
+    assert documented(page, "Settings") | shared == set(settings.model_fields)
 
 
 def test_every_read_option_is_documented():

@@ -86,7 +86,7 @@ def test_ctrl_c_saves_inside_an_epoch_and_other_jobs_are_refused(before_step, tm
         SAIL(**_SMALL, batch_size=20).fit(graph, x, checkpoints=tmp_path)
     assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
     for model, features, message in (
-        (SAIL(**_SMALL, batch_size=20, lr=0.5), x, r"lr=0\.001, not 0\.5"),
+        (SAIL(**_SMALL, batch_size=20, lr=0.5), x, r"lr=0\.003, not 0\.5"),
         (SAIL(**_SMALL, batch_size=20), x + 1, "other data"),
         (FTGCL(**_SMALL, batch_size=20), x, "method=sail"),
     ):

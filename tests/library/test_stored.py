@@ -62,6 +62,22 @@ def test_a_finished_run_of_format_1_embeds_as_it_did(name, stored_runs, cli):
     assert cli(f"export {run} --out rows.csv")[1] is None
 
 
+@pytest.mark.parametrize(
+    ("name", "scaling"), [("sail", "l2"), ("sail-bare", "standard"), ("ftgcl", "standard"), ("autogcl", "standard"), ("sublime-inference", "raw")]
+)
+def test_the_changelogs_settings_give_the_output_of_0_3(name, scaling, stored_runs, cli):
+    settings = f"--set readout=last --set proximity_dim=0 --set scaling={scaling}"
+    assert cli(f"train {COMMANDS[name]} {settings} --out again --no-eval")[1] is None
+    close(rows_in("again/embeddings.npy"), rows_in(f"finished/{name}/embeddings.npy"), 5e-3)
+
+
+def test_a_run_of_format_1_can_be_stopped_again_and_again(stored_runs):
+    data, folder = dglgcl.load_dataset("words.npz"), "stopped/sail/checkpoints"
+    first, second = (dglgcl.SAIL(out_dim=8).fit(data.graph, data.features, checkpoints=folder) for _ in range(2))
+    assert first.history_.resumed_from_step < second.history_.resumed_from_step == 60
+    close(second.embed(data.graph, data.features), rows_in("finished/sail/embeddings.npy"), 5e-3)
+
+
 @pytest.mark.parametrize("name", ["sail", "sublime"])
 def test_a_run_of_format_1_is_scored_and_reported(name, stored_runs, cli):
     settings, metrics = (Path(f"finished/{name}/{file}.json") for file in ("settings", "metrics"))

@@ -18,7 +18,7 @@ from ...scaling import Scaler
 from ..network import Network
 from .features import input_widths
 from .settings import Resolved
-from .views import KEEP, Sample, action_logits, choose, encode_view
+from .views import Sample, action_logits, choose, encode_view
 
 _CALIBRATION = {"graph": 1024, "node": 4096}
 
@@ -38,8 +38,6 @@ class AutoGclNetwork(Network):
         self.classifier = PredictionHead(self.width, s.num_classes) if s.num_classes else None
         sizes = [inputs, s.generator_dim, 3 if s.masking else 2]
         self.generators = [GIN(sizes, s.generator_dim, edge_width) for _ in range(2)]
-        for generator in self.generators:
-            generator.layers[-1].norm.shift.data[KEEP] = s.keep_bias
         self.registered_generators = nn.ModuleList(self.generators)
         self.register_buffer("labelled_with", torch.zeros(32, dtype=torch.uint8))
 

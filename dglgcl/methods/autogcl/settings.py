@@ -47,8 +47,6 @@ class AutoGclSettings(ReadoutSettings):
     self_weight: Rate | None = None
 
     generator_dim: Count | None = None
-    keep_bias: float = 0
-    """What the logit of keeping a node starts at. With 0, the first views keep only a third of the nodes."""
     masking: bool = True
     """False leaves two actions, keep and drop."""
     pool_dropped: bool = False
@@ -126,7 +124,7 @@ def resolve(s: AutoGclSettings, inputs: Inputs) -> Resolved:
     special = _JOINT if inputs.labels is not None else _FROM_THE_BASIS if readout == "multiscale" else {}
     chosen: dict[str, Any] = _DEFAULTS[level] | special | {"level": level} | given
     chosen = {"out_dim": chosen["hidden_dim"], "fanouts": (5,) * chosen["num_layers"]} | chosen
-    chosen |= node_defaults(s, inputs, readout) | {"readout": readout}
+    chosen |= node_defaults(s, inputs, readout, chosen["out_dim"]) | {"readout": readout}
     chosen["encoder_dim"] = encoder_width(s, chosen["out_dim"], readout)
     if level == "graph":
         chosen |= _shape_of_collection(s, inputs)

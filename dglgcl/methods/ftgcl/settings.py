@@ -89,7 +89,7 @@ def resolve(s: FtgclSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
     width = encoder_width(s, by_size["out_dim"], s.readout, own_encoder)
     sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or width, "encoder_dim": width}
-    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout, own_encoder) | by_size | sizes
+    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout, by_size["out_dim"], own_encoder) | by_size | sizes
     chosen["self_weight"] = self_weight_for(inputs, chosen["scaling"]) if s.self_weight is None else s.self_weight
     chosen["center"] &= s.readout == "last"  # The multi-scale readout centres by itself.
     return Resolved.checked(s.model_dump() | chosen | {name: min(k, others) for name, k in ranges.items()})

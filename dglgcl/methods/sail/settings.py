@@ -72,7 +72,9 @@ class Resolved(ResolvedInput, SailSettings):
 
 
 def resolve(s: SailSettings, inputs: Inputs) -> Resolved:
-    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout) | {"fanouts": s.fanouts or (5,) * (s.hops + 1)}
+    chosen: dict[str, Any] = node_defaults(s, inputs, s.readout, s.out_dim or _USUAL["out_dim"]) | {
+        "fanouts": s.fanouts or (5,) * (s.hops + 1)
+    }
     chosen["self_weight"] = self_weight_for(inputs, chosen["scaling"]) if s.self_weight is None else s.self_weight
     sparse = isinstance(inputs.features, SparseMatrix)
     usual: dict[str, Any] = (_SPARSE if sparse else _DENSE) | _USUAL

@@ -93,7 +93,7 @@ class SUBLIME(NodeMethod[SublimeSettings]):
     def describe(self) -> str:
         s = self.settings_
         learner = "no learner, as reweighting and feature_weight are 0" if s.fixes_graph else f"{s.learner} learner"
-        return f"SUBLIME {s.mode}, {learner}"
+        return f"SUBLIME {s.mode}, {learner}" + (", fixed anchor (tau=1)" if s.tau == 1 else "")
 
     def readout_operator(self, inputs: Inputs, of_encoder: SparseMatrix) -> SparseMatrix:
         return of_encoder

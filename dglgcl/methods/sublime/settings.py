@@ -15,7 +15,7 @@ from ...limits import gib
 from ...objective import Schedule
 from ...scaling import Scaling
 from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
-from ..defaults import scaled_agreement
+from ..defaults import HUGE_FROM, scaled_agreement
 from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 ALL_PAIRS_UP_TO = 10_000
@@ -180,7 +180,7 @@ def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
         raise InputError(f"candidates={s.candidates} must be at least k={k}")
     if s.neighbors == "batch" and s.search_batch_size is not None and s.search_batch_size < min(size, 2 * k + 2):
         raise InputError(f"search_batch_size={s.search_batch_size} must be at least 2k + 2 = {2 * k + 2}")
-    shared = node_defaults(s, inputs, s.readout, own_encoder)
+    shared = node_defaults(s, inputs, s.readout, s.out_dim, own_encoder)
     shares = _shares(s, inputs, mode, k, shared["scaling"])
     values = stored_values(inputs.features)
     # Without a graph, nothing holds a fast metric learner back from distorting the features.
@@ -196,6 +196,8 @@ def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
         "anchor_every": max(10, Schedule.of(s.model_copy(update={"epochs": 1}), size).steps_per_epoch // 3),
         "fanouts": (10,) * s.num_layers,
     }
+    if size >= HUGE_FROM:  # An update holds about ten more arrays of the table's size.
+        defaults["tau"] = 1
     chosen = {name: value for name, value in defaults.items() if getattr(s, name) is None}
     fitted = {"mode": mode, "k": k, "candidates": min(s.candidates or 2 * k, size - 1)}
     fitted["encoder_dim"] = encoder_width(s, s.out_dim, s.readout, own_encoder)

@@ -43,7 +43,8 @@ def test_held_out_edges_reach_nothing(method, with_features):
     scores = evaluate_links(model.fit(graph, x), Dataset("toy", graph, x))
     with patch.object(suite, "split_edges", lambda *_: EdgeSplit(split.graph, split.valid, split.test)):
         assert evaluate_links(method(epochs=3, out_dim=16, lr=0.05), Dataset("toy", split.graph, x)) == scores
-    assert len(scores) == 3 and scores["trained"] != scores["untrained"]
+    assert list(scores)[:3] == ["trained", "untrained", "training_free"]
+    assert (scores["trained"] == scores["untrained"]) == (method.name == "propagation")
 
 
 @pytest.mark.parametrize(
