@@ -1,7 +1,8 @@
 """What our embeddings are measured against: three scales in SciPy, BGRL, GraphMAE and DeepWalk.
 
 BGRL (Thakoor et al., 2022) and GraphMAE (Hou et al., 2022) train on the whole graph until their time is up. They get
-our scaled features and our SpMM, so that neither loses to its input or to a slow product.
+our scaled features and our SpMM, so that neither loses to its input or to a slow product. Both have GCN layers with batch
+norm, and learning rates that validation scores chose for runs of seconds.
 """
 
 import copy
@@ -40,10 +41,10 @@ def three_scales(inputs: Inputs, is_counts: bool) -> Tensor:
 
 
 class Gcn(nn.Module):
-    def __init__(self, widths: list[int], norm: Callable[[int], nn.Module]) -> None:
+    def __init__(self, widths: list[int]) -> None:
         super().__init__()
         self.weights = nn.ParameterList(nn.init.xavier_uniform_(torch.empty(shape)) for shape in pairwise(widths))
-        self.after = nn.ModuleList(nn.Sequential(norm(width), nn.PReLU()) for width in widths[1:])
+        self.after = nn.ModuleList(nn.Sequential(nn.BatchNorm1d(width), nn.PReLU()) for width in widths[1:])
 
     def forward(self, operator: SparseMatrix, x: Matrix, edit: Callable[[Tensor], Tensor] = lambda h: h) -> Tensor:
         """`edit` changes the first layer's messages."""
@@ -74,7 +75,7 @@ def _train(
 def bgrl(inputs: Inputs, seconds: float, seed: int) -> Tensor:
     torch.manual_seed(seed)
     started, x, graph = time.perf_counter(), _scaled(inputs), inputs.graph
-    online = Gcn([x.shape[1], 256, 128], nn.BatchNorm1d).to(x.device)
+    online = Gcn([x.shape[1], 256, 128]).to(x.device)
     predictor = nn.Sequential(nn.Linear(128, 512), nn.PReLU(), nn.Linear(512, 128)).to(x.device)
     target, pattern = copy.deepcopy(online).requires_grad_(False), graph.pattern
 
@@ -92,7 +93,7 @@ def bgrl(inputs: Inputs, seconds: float, seed: int) -> Tensor:
         agreements = [cosine_similarity(predictor(online(*a)), target(*b)).mean() for a, b in (views, views[::-1])]
         return 2 - agreements[0] - agreements[1]
 
-    _train([online, predictor], 0.001, loss, started, seconds)
+    _train([online, predictor], 0.01, loss, started, seconds)
     with torch.no_grad():
         return online(gcn_operator(graph), x)  # The whole graph's batch statistics, which few steps cannot estimate.
 
@@ -100,7 +101,7 @@ def bgrl(inputs: Inputs, seconds: float, seed: int) -> Tensor:
 def graphmae(inputs: Inputs, seconds: float, seed: int) -> Tensor:
     torch.manual_seed(seed)
     started, x, operator = time.perf_counter(), _scaled(inputs), gcn_operator(inputs.graph)
-    encoder, decoder = Gcn([x.shape[1], 256, 256], nn.Identity).to(x.device), nn.Linear(256, x.shape[1]).to(x.device)
+    encoder, decoder = Gcn([x.shape[1], 256, 256]).to(x.device), nn.Linear(256, x.shape[1]).to(x.device)
     token = nn.Embedding.from_pretrained(torch.zeros(1, 256, device=x.device), freeze=False)
 
     def loss(_: float) -> Tensor:
@@ -110,7 +111,7 @@ def graphmae(inputs: Inputs, seconds: float, seed: int) -> Tensor:
         rebuilt = decoder(spmm(operator, codes.masked_fill(hidden, 0))[asked])
         return (1 - cosine_similarity(rebuilt, take_rows(x, asked).to_dense())).pow(2).mean()
 
-    _train([encoder, decoder, token], 0.001, loss, started, seconds)
+    _train([encoder, decoder, token], 0.005, loss, started, seconds)
     with torch.no_grad():
         return encoder(operator, x)
 

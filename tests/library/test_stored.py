@@ -63,7 +63,14 @@ def test_a_finished_run_of_format_1_embeds_as_it_did(name, stored_runs, cli):
 
 
 @pytest.mark.parametrize(
-    ("name", "scaling"), [("sail", "l2"), ("sail-bare", "standard"), ("ftgcl", "standard"), ("autogcl", "standard"), ("sublime-inference", "raw")]
+    ("name", "scaling"),
+    [
+        ("sail", "l2"),
+        ("sail-bare", "standard"),
+        ("ftgcl", "standard"),
+        ("autogcl", "standard"),
+        ("sublime-inference", "raw"),
+    ],
 )
 def test_the_changelogs_settings_give_the_output_of_0_3(name, scaling, stored_runs, cli):
     settings = f"--set readout=last --set proximity_dim=0 --set scaling={scaling}"
