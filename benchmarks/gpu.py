@@ -112,7 +112,9 @@ def full_graph_step(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
 
 
 def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
-    model = dglgcl.SUBLIME(device=x.device, epochs=2, batch_size=2048, reweighting=0.6, feature_weight=0.2)
+    model = dglgcl.SUBLIME(
+        device=x.device, readout="last", epochs=2, batch_size=2048, reweighting=0.6, feature_weight=0.2
+    )
     history = model.fit(graph, x).history_
     yield row(f"{name}: sampled epoch", 1000 * history.epoch_seconds[-1], note="; ".join(history.searches))
     schedule, draws = Schedule.of(model.settings_, len(x)), Draws(0, "epoch")

@@ -56,7 +56,7 @@ def timed(subject: str, make: Callable[[], Tensor], task: Task) -> Result:
 
 def ours(name: str, dataset: Dataset, task: Task, seed: int, args: argparse.Namespace) -> Iterator[Result]:
     """The time is that of `fit` and `embed`, from the loaded data."""
-    model = METHODS[name](**parse_settings(args.set, seed=seed) | ({"cache": False} if name == "ftgcl" else {}))
+    model = METHODS[name](**parse_settings(args.set + ["cache=false"] * (name == "ftgcl"), seed=seed))
     yield timed(model.title, lambda: model.fit(*(data := (dataset.graph, dataset.features))).embed(*data), task)
     comparison = Comparison(model, model.inputs(dataset.graph, dataset.features))
     if args.gcn and isinstance(model, SUBLIME):

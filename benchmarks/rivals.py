@@ -1,8 +1,8 @@
 """What our embeddings are measured against: three scales in SciPy, BGRL, GraphMAE and DeepWalk.
 
 BGRL (Thakoor et al., 2022) and GraphMAE (Hou et al., 2022) train on the whole graph until their time is up. They get
-our scaled features and our SpMM, so that neither loses to its input or to a slow product. Both have GCN layers with batch
-norm, and learning rates that validation scores chose for runs of seconds.
+our scaled features and our SpMM, so that neither loses to its input or to a slow product. Both have GCN layers with
+batch norm, and learning rates that validation scores chose for runs of seconds.
 """
 
 import copy

@@ -20,8 +20,10 @@ SMALLEST_SHARED_MEMORY = 99 * 1024  # Of a block, on sm_86 and sm_89.
 @pytest.mark.triton
 def test_every_kernel_compiles_for_sm_80_and_sm_90(simulation, launches, tmp_path):
     device, (graph, x, _) = simulated_device(), communities(size=8, width=128)
-    for features in (x, x * random_mask(8, 128, 0.05, 0)):
-        SUBLIME(device=device, epochs=1, batch_size=8, k=2, fanouts=(2, 1), out_dim=64).fit(graph, features)
+    for features, readout in ((x, "multiscale"), (x * random_mask(8, 128, 0.05, 0), "last")):
+        SUBLIME(device=device, readout=readout, epochs=1, batch_size=8, k=2, fanouts=(2, 1), out_dim=64).fit(
+            graph, features
+        )
     for activation in ("prelu", "elu"):
         FTGCL(
             device=device, epochs=1, num_layers=1, out_dim=64, views=["feature"], encoder="gat", activation=activation

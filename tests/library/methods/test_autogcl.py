@@ -96,9 +96,9 @@ def test_joint_training_reads_unlabelled_graphs_and_only_labels_train_the_genera
     assert losses(graphs) != losses(changed) and losses(graphs, labels_alone=True) == pytest.approx(
         losses(changed, labels_alone=True), rel=1e-4
     )
-    model = AutoGCL(**SMALL, epochs=40, lr=0.01).fit(graphs, labels=known)
-    assert (model.predict(graphs).argmax(1) == labels)[12:].float().mean() > 0.85
-    _, objective = objective_of(model, graphs, None)
+    models = [AutoGCL(**SMALL, epochs=40, lr=0.01, seed=seed).fit(graphs, labels=known) for seed in range(3)]
+    assert torch.stack([model.predict(graphs).argmax(1) == labels for model in models])[:, 12:].float().mean() > 0.85
+    _, objective = objective_of(models[0], graphs, None)
     objective.labelled = torch.arange(3)
     objective.train()._contrast(Batch(torch.arange(40), False), Draws(0, "step")).backward()
     assert all(p.grad is None for p in objective.network.registered_generators.parameters())
