@@ -1,13 +1,15 @@
-"""Let DGL 2.1.0, PyPI's only build for Python 3.12, import beside a current torch."""
+"""Let DGL 2 import beside a torch that it has no GraphBolt for."""
 
 import sys
-from importlib.metadata import version
+from importlib.metadata import distribution, version
+from pathlib import Path
 from types import ModuleType
 
 
 def mask_unusable_graphbolt() -> None:
-    """That release imports GraphBolt, which needs a binary for torch 2.2 or older. Nothing here uses it."""
-    if "dgl" not in sys.modules and version("dgl").startswith("2.1."):
-        torch_version = tuple(int(part) for part in version("torch").split(".")[:2])
-        if torch_version > (2, 2):
-            sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")
+    """DGL 2 imports GraphBolt, which needs a binary for the very version of torch. Nothing here uses it."""
+    if "dgl" in sys.modules:
+        return
+    folder = Path(str(distribution("dgl").locate_file("dgl/graphbolt")))
+    if folder.is_dir() and not any(folder.glob(f"*graphbolt_pytorch_{version('torch').partition('+')[0]}.*")):
+        sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")

@@ -1,4 +1,4 @@
-"""Checkpoint files: npz archives, whose checksums show damage, with one JSON member that describes the rest."""
+"""Checkpoint files: npz archives, with one JSON member that describes the rest and holds a digest of it all."""
 
 import contextlib
 import errno
@@ -16,10 +16,12 @@ import torch
 from torch import Tensor
 
 from . import ranks
+from .digests import is_whole, sealed
 from .errors import InputError
 from .files import atomically, remove_drafts
 from .formats import FORMAT_VERSION, STARTED_IN, check_version, upgraded_job
 from .progress import notice, task
+from .signals import outliving_a_kill
 
 _NAME = "step-" + 12 * "[0-9]"
 _KEPT = 2
@@ -31,8 +33,19 @@ def check_same_job(where: object, saved: dict[str, Any], asked: dict[str, Any]) 
     asked = json.loads(json.dumps(asked))
     for name in asked:
         if name in saved and saved[name] != asked[name]:
-            cause = f"other {name}" if name in ("data", "labels") else f"{name}={saved[name]}, not {asked[name]}"
+            cause = f"other {name}" if name in ("data", "ids", "labels") else f"{name}={saved[name]}, not {asked[name]}"
             raise InputError(f"cannot resume: {where} was trained with {cause}")
+
+
+def _header_of(file: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(Exception), zipfile.ZipFile(file) as archive:  # Damage can surface as nearly any error.
+        header = json.loads(np.lib.format.read_array(archive.open("header.npy")).tobytes())
+        return header if {"format_version", "job", "state"} <= header.keys() else None
+    return None
+
+
+def is_checkpoint(file: Path) -> bool:
+    return _header_of(file) is not None
 
 
 def _with_tensors(description: Any, tensor_at: Callable[[int], Tensor]) -> Any:
@@ -62,9 +75,9 @@ class Checkpoints:
         """The saved job, if an earlier release started it. The checkpoints and the run that follow say so too."""
         saved = None
         for file in self.files() if self._resumes and ranks.leads() else []:
-            with contextlib.suppress(Exception), file.open("rb") as stream:  # `open` reports what is wrong with it.
-                header = json.loads(np.load(stream)["header"].tobytes())
-                saved = upgraded_job(header["job"], header["format_version"], rows)
+            if header := _header_of(file):  # `open` reports what is wrong with the others.
+                with contextlib.suppress(KeyError, TypeError):
+                    saved = upgraded_job(header["job"], header["format_version"], rows)
                 break
         if not (saved := ranks.value_from(0, saved)) or STARTED_IN not in saved:
             return None
@@ -85,6 +98,8 @@ class Checkpoints:
     def _read_newest(self, rows: int) -> tuple[str | None, list[Tensor]]:
         remove_drafts(self.folder)
         if not self._resumes:
+            if others := [file for file in self.files() if not is_checkpoint(file)]:
+                raise InputError(f"{others[0]} is damaged or is no checkpoint of dglgcl's; move it or delete it")
             self.delete()
         files = self.files()
         for at, file in enumerate(files):
@@ -94,8 +109,10 @@ class Checkpoints:
                         raise zipfile.BadZipFile
                     header = json.loads(archive["header"].tobytes())
                     check_version(file, header["format_version"])
+                    arrays = [archive[f"arr_{n}"] for n in range(header["tensors"])]
+                    if not is_whole(header, arrays):
+                        raise zipfile.BadZipFile
                     check_same_job(self.folder, upgraded_job(header["job"], header["format_version"], rows), self.job)
-                    tensors = [torch.from_numpy(archive[f"arr_{n}"]) for n in range(header["tensors"])]
             except (InputError, MemoryError):
                 raise
             except Exception as error:  # Damage to a zip file can surface as nearly any error.
@@ -107,22 +124,25 @@ class Checkpoints:
             for damaged in files[:at]:
                 notice(f"{damaged} is damaged, so the run resumes from {file.name}")
                 damaged.replace(damaged.with_suffix(".damaged"))
-            return header["state"], tensors
+            return header["state"], [torch.from_numpy(array) for array in arrays]
         if files:
             raise InputError(f"every checkpoint in {self.folder} is damaged; delete them, and training starts again")
         return None, []
 
     def delete(self) -> None:
-        for file in sorted(self.folder.glob(f"{_NAME}.*")):
+        """The newest goes last, so that a kill meanwhile loses no step."""
+        files = [*self.folder.glob(f"{_NAME}.damaged"), *filter(is_checkpoint, self.files()[::-1])]
+        for file in files:
             file.unlink()
-        with contextlib.suppress(OSError):  # Other files keep the folder.
-            self.folder.rmdir()
+        if files:
+            with contextlib.suppress(OSError):  # Other files keep the folder.
+                self.folder.rmdir()
 
     def is_due(self) -> bool:
         interval = max(_DEFAULT_SECONDS, self._took / _WRITING_SHARE) if self._every is None else self._every
         return ranks.leads() and time.monotonic() >= self._saved_at + interval
 
-    def save(self, step: int, state: dict[str, Any]) -> None:
+    def save(self, step: int, state: dict[str, Any], stopping: bool = False) -> None:
         """`state` is JSON with tensors in it. An older file goes only once the new one is whole."""
         if not ranks.leads():
             return
@@ -132,14 +152,18 @@ class Checkpoints:
             arrays.append(tensor.numpy(force=True))
             return {"$": len(arrays) - 1}
 
-        described = {
-            "threads": torch.get_num_threads(),
-            "state": json.dumps(state, default=refer),
-            "tensors": len(arrays),
-        }
-        header = json.dumps({"format_version": FORMAT_VERSION, "job": self.job, **described})
-        with task("Saving a checkpoint", None), atomically(self.folder / f"step-{step:012}.npz") as draft:
-            np.savez(draft, *arrays, header=np.frombuffer(header.encode(), np.uint8))
-        for old in self.files()[_KEPT:]:
+        described: dict[str, Any] = {"threads": torch.get_num_threads(), "state": json.dumps(state, default=refer)}
+        described |= {"format_version": FORMAT_VERSION, "job": self.job, "tensors": len(arrays)}
+
+        def write() -> None:
+            header = json.dumps(sealed(described, arrays))
+            with atomically(self.folder / f"step-{step:012}.npz") as draft:
+                np.savez(draft, *arrays, header=np.frombuffer(header.encode(), np.uint8))
+
+        with task("Saving a checkpoint", None):
+            # torchrun kills a rank 30 s after SIGTERM. If the other process fails, a second try says why.
+            if not (stopping and ranks.count() > 1 and outliving_a_kill(write)):
+                write()
+        for old in filter(is_checkpoint, self.files()[_KEPT:]):
             old.unlink()
         self._saved_at, self._took = time.monotonic(), time.monotonic() - started

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 import torch
 
 from ._dgl import dgl
-from .data.naming import as_text, numbered, places, repeated
 from .errors import InputError
 from .graphs import check_size, edge_weights
+from .naming import as_text, numbered, places, repeated
 
 
 def _graph(sources: Any, targets: Any, size: int, weights: Any, ids: Any = None) -> dgl.DGLGraph:
@@ -24,7 +24,7 @@ def _graph(sources: Any, targets: Any, size: int, weights: Any, ids: Any = None)
         except (TypeError, ValueError) as error:
             raise InputError(f"the weights must be numbers: {error}") from error
         edge_weights(graph)
-    graph.node_ids = np.arange(size) if ids is None else ids
+    graph.node_ids, graph.is_numbered = np.arange(size) if ids is None else ids, ids is None
     return graph
 
 

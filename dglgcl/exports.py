@@ -1,5 +1,6 @@
 """Embeddings and graphs as files for other programs, with each node's own id."""
 
+import contextlib
 from collections.abc import Iterator
 from itertools import chain
 from numbers import Integral
@@ -15,7 +16,7 @@ import pyarrow.parquet
 import torch
 from torch import Tensor
 
-from ._dgl import dgl
+from ._dgl import dgl, is_cut_short
 from .errors import InputError
 from .files import atomically, save_array
 from .graphs import check_graph, edges_of
@@ -88,10 +89,10 @@ def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None
         with graph.local_scope(), atomically(path) as draft:
             if pa.types.is_integer(column.type):
                 graph.ndata["id"] = torch.tensor(column.to_numpy())
-            try:
+            with contextlib.suppress(dgl.DGLError):
                 dgl.save_graphs(str(draft), [graph])
-            except dgl.DGLError as error:
-                raise OSError(f"cannot write {path}; the disk may be full") from error
+            if is_cut_short(draft):
+                raise OSError(0, "the file was cut short, so the disk may be full")
         return
     ends, weights = [side.numpy(force=True) for side in edges_of(graph)], graph.edata.get("w")
 

@@ -1,5 +1,6 @@
 """The version of what is stored, and bringing older descriptions up to it. Stored tensors never change."""
 
+import contextlib
 import math
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from dglgcl_kernels import count_blocks
 
 from .errors import InputError
+from .files import read_json
 
 FORMAT_VERSION = 2
 STARTED_IN = "started_in_format"
@@ -21,6 +23,21 @@ def check_version(file: Path, version: object) -> None:
         raise InputError(
             f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade dglgcl"
         )
+
+
+def files_of_format_1(folder: Path) -> list[str]:
+    """Such a folder has no manifest, but a run's settings, and a fine-tuning's metrics, say what was written."""
+    with contextlib.suppress(OSError, InputError, KeyError, TypeError):
+        run = read_json(folder / "settings.json")
+        if run["format_version"] == 1 and isinstance(run["settings"], dict):
+            names = ["settings.json", "metrics.json", "model.safetensors", "report.html"]
+            names += ["embeddings.npy", "nodes.csv"] * bool(run["source"]["data"])
+            return names + ["graph.npz"] * (run["method"] == "sublime")
+    with contextlib.suppress(OSError, InputError):
+        tuned = read_json(folder / "metrics.json")
+        if tuned.keys() == {"task", "metric", "classes", "selected_epoch", "scores", "settings"}:
+            return ["metrics.json"] + ["predictions.npy"] * (tuned["task"] != "link")
+    return []
 
 
 def _added_in_2(method: str, resolved: dict[str, Any], steps_per_epoch: int) -> dict[str, Any]:

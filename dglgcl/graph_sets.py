@@ -1,6 +1,7 @@
 """From a list of DGL graphs, or a batched one, to the inputs of a collection."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from .errors import InputError
 from .features import check_features
 from .graphs import check_graph, edges_of, undirected_with_origins
 from .inputs import Inputs
+from .schema import column_names
 
 Graphs: TypeAlias = dgl.DGLGraph | Sequence[dgl.DGLGraph]
 
@@ -66,7 +68,8 @@ def collect(graphs: Graphs, features: Any = None, device: torch.device = CPU, sh
     if len(matrix) != size:
         raise InputError(f"features have {len(matrix)} rows, but the graphs have {size} nodes")
     on_edges = None if on_edges is None else on_edges.to(device)
-    return Inputs(adjacency, matrix.to(device), features is None, members, _is_categorical(features), on_edges)
+    inputs = Inputs(adjacency, matrix.to(device), features is None, members, _is_categorical(features), on_edges)
+    return replace(inputs, feature_names=column_names(features))
 
 
 def batched(graph: dgl.DGLGraph, pattern: Pattern, node_starts: Tensor) -> dgl.DGLGraph:

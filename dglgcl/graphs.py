@@ -11,6 +11,7 @@ from ._dgl import dgl
 from .devices import CPU, fits, place
 from .errors import InputError
 from .limits import gib, require_memory
+from .schema import graph_ids
 
 MAX_NODES = MAX_ENTRIES - 1
 _SORTING_BYTES = 64  # About half of an edge's peak in `undirected`, which has the device to itself.
@@ -81,8 +82,7 @@ def check_graph(graph: dgl.DGLGraph) -> None:
 
 def node_keys(graph: dgl.DGLGraph) -> Tensor | None:
     """A number for each node that outlasts renumbering: from its id in a file or table, or in a parent graph."""
-    ids = getattr(graph, "node_ids", None)
-    if ids is None or len(ids) != graph.num_nodes():
+    if (ids := graph_ids(graph)) is None:
         keys = graph.ndata.get(dgl.NID)
     elif ids.dtype.kind in "iu":
         keys = torch.from_numpy(ids.astype("int64"))

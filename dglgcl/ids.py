@@ -25,12 +25,14 @@ def whole_numbers(values: Any, what: str) -> Tensor:
 
 
 def node_ids(nodes: Any, num_nodes: int, what: str) -> Tensor:
-    """From a list of ids or a mask. Older DGL data sets keep their masks as uint8."""
+    """From a list of row numbers or a mask. Older DGL data sets keep their masks as uint8."""
     array = _array(nodes)
     if array.shape == (num_nodes,) and array.dtype in (bool, np.uint8) and array.max() <= 1:
         array = np.flatnonzero(array)
     if array.ndim != 1 or not len(array) or array.dtype.kind not in "iu":
-        raise InputError(f"{what} must be a non-empty list of node ids, or a mask with a value for each node")
+        raise InputError(f"{what} must be a non-empty list of row numbers, or a mask with a value for each node")
     if not 0 <= array.min() <= array.max() < num_nodes:
-        raise InputError(f"{what}: ids go from {array.min()} to {array.max()}, outside 0 to {num_nodes - 1}")
+        raise InputError(
+            f"{what}: the row numbers go from {array.min()} to {array.max()}, outside 0 to {num_nodes - 1}"
+        )
     return whole_numbers(array, what)

@@ -14,6 +14,7 @@ from .devices import CPU, place
 from .errors import InputError
 from .features import check_features, fingerprint
 from .graphs import node_keys, to_adjacency
+from .schema import Names, column_names, graph_ids, in_node_order, row_ids
 from .structure.local import structural_features
 
 
@@ -37,6 +38,9 @@ class Inputs:
     """A block for each node, where the graphs were generated."""
     keys: Tensor | None = None
     """For a graph without features, the ids that its nodes keep when it grows or is cut."""
+    feature_names: Names | None = None
+    ids: Any = None
+    """The user's own, for each row."""
 
     @staticmethod
     def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
@@ -45,11 +49,13 @@ class Inputs:
         if features is None and graph is not None:
             adjacency = to_adjacency(graph, device)
             stand_ins = structural_features(adjacency.pattern).to(device)
-            return Inputs(adjacency, stand_ins, structural=True, keys=node_keys(graph))
-        matrix = check_features(features)
+            return Inputs(adjacency, stand_ins, structural=True, keys=node_keys(graph), ids=graph_ids(graph))
+        names, ids = column_names(features), row_ids(features) if graph is None else graph_ids(graph)
+        matrix = check_features(in_node_order(features, graph) if isinstance(graph, dgl.DGLGraph) else features)
         if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
             raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
-        return Inputs(None if graph is None else to_adjacency(graph, device), place(matrix, device))
+        given = None if graph is None else to_adjacency(graph, device)
+        return Inputs(given, place(matrix, device), feature_names=names, ids=ids)
 
     @property
     def graph(self) -> SparseMatrix:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from . import ranks
-from .files import drafting, save_array
+from .files import save_array, writing
 from .progress import task
 
 
@@ -27,8 +27,9 @@ def compute_into(path: Path, compute: Callable[[Callable[[int, int], Tensor]], T
     """Write the result as .npy, on one rank, and map it. `compute` gets a function that makes arrays beside it."""
     if not ranks.leads():
         return compute(partial(_on_disk, path.parent if path.parent.is_dir() else Path(tempfile.gettempdir())))
-    with drafting(path.parent) as drafts:
-        rows = compute(partial(_on_disk, drafts))
-        with task(f"Writing {path.name}", None):
-            save_array(path, rows.cpu().numpy())
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows = compute(partial(_on_disk, path.parent))
+    with task(f"Writing {path.name}", None):
+        save_array(path, rows.cpu().numpy())
     return torch.from_numpy(np.load(path, mmap_mode="c"))

@@ -138,22 +138,25 @@ class NeighborSampler(dgl.dataloading.Sampler):
         super().__init__()
         if not len(fanouts) or any(fanout < 1 and fanout != -1 for fanout in fanouts):
             raise InputError(f"fanouts must be counts, or -1 for all, not {fanouts}")
-        self.fanouts, self._graph = tuple(fanouts), None
+        self.fanouts = tuple(fanouts)
+        self._prepared: tuple[dgl.DGLGraph, SparseMatrix, list[Sampler]] | None = None
 
     def sample(self, graph: dgl.DGLGraph, seeds: Any, seed: int | None = None) -> tuple[Tensor, Tensor, list[Any]]:
         """The input nodes, the seeds and the blocks, as DGL gives them. The graph must not change between calls."""
-        if graph is not self._graph:
-            self._graph, self._whole, self._sampler = (
-                graph,
-                _matrix(graph, torch.device("cpu")),
-                Sampler(graph.num_nodes()),
-            )
+        if (prepared := self._prepared) is None or graph is not prepared[0]:
+            prepared = self._prepared = graph, _matrix(graph, torch.device("cpu")), []
+        _, whole, idle = prepared
         ids = node_ids(seeds, graph.num_nodes(), "seeds")
         if len(ids.unique()) < len(ids):
             raise InputError("seeds must be distinct")
-        around = self._sampler.sample(self._whole, ids, self.fanouts, _draws(seed).seed())
+        try:
+            sampler = idle.pop()  # Each thread needs one of its own, which has a table of the graph's size.
+        except IndexError:
+            sampler = Sampler(graph.num_nodes())
+        around = sampler.sample(whole, ids, self.fanouts, _draws(seed).seed())
+        idle.append(sampler)
         assert around.nodes is not None
-        nodes, blocks = around.nodes.to(graph.idtype), [to_block(block) for block in around.blocks_of(self._whole)]
+        nodes, blocks = around.nodes.to(graph.idtype), [to_block(block) for block in around.blocks_of(whole)]
         for block in blocks:
             block.srcdata[dgl.NID], block.dstdata[dgl.NID] = (
                 nodes[: block.num_src_nodes()],

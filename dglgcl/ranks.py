@@ -49,6 +49,16 @@ def together(device: str = "auto") -> Iterator[None]:
             dist.destroy_process_group()
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """For work that one rank does while the others wait."""
+    token = _host_group.set(None)
+    try:
+        yield
+    finally:
+        _host_group.reset(token)
+
+
 def count() -> int:
     return 1 if _host_group.get() is None else dist.get_world_size()
 

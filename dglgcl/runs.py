@@ -2,97 +2,64 @@
 
 import contextlib
 import csv
-import json
-import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import scipy.sparse as sp
 import torch
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from torch import Tensor
 
 from . import ranks
-from .checkpoints import Checkpoints
+from .checkpoints import Checkpoints, is_checkpoint
 from .data import Dataset
-from .data.naming import as_node_ids
 from .data.source import Source
 from .errors import InputError
 from .features import to_scipy
-from .files import DRAFT_PREFIX, atomically, drafting, flush, remove_drafts
+from .files import atomically, read_json, write_json
 from .formats import FORMAT_VERSION, upgraded_job
 from .inputs import Inputs
 from .methods.base import Method
 from .methods.sublime import SUBLIME
+from .naming import as_node_ids, as_text
 from .progress import task
+from .result_folder import ResultFolder
 from .storage import MODEL_FILE
 
 _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
-_NODES, _CHECKPOINTS, _LOCK = "nodes.csv", "checkpoints", ".lock"
+_NODES, _CHECKPOINTS = "nodes.csv", "checkpoints"
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    with atomically(path) as draft:
-        draft.write_text(json.dumps(content, indent=2) + "\n")
+def _write_ids(path: Path, ids: list[Any]) -> None:
+    # The csv module would leave a carriage return bare, and readers take that for the end of a line.
+    has_returns = any(isinstance(one, str) and "\r" in one for one in ids)
+    with atomically(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL)
+        writer.writerows(zip(["id", *ids]))
 
 
-class Run:
-    """It is unfinished for as long as it has a folder of checkpoints."""
+class Run(ResultFolder):
+    """It is unfinished for as long as it has checkpoints."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.checkpoint_folder = folder, folder / _CHECKPOINTS
+        super().__init__(folder)
+        self.checkpoint_folder = folder / _CHECKPOINTS
 
     @property
-    def has_results(self) -> bool:
-        return (self.folder / _SETTINGS).exists()
+    def is_unfinished(self) -> bool:
+        return super().is_unfinished or any(map(is_checkpoint, Checkpoints(self.checkpoint_folder).files()))
 
     @property
     def is_finished(self) -> bool:
-        return self.has_results and not self._is_unfinished
+        return self.folder / _SETTINGS in self.files() and not self.is_unfinished
 
-    @property
-    def _is_unfinished(self) -> bool:
-        if not self.checkpoint_folder.is_dir():
-            return False
-        return bool(Checkpoints(self.checkpoint_folder).files()) or not self._has_other_checkpoints
-
-    @property
-    def _has_other_checkpoints(self) -> bool:
-        """Whether the user keeps files of their own in a folder of that name."""
-        return not all(file.name.startswith(("step-", ".")) for file in self.checkpoint_folder.iterdir())
-
-    def _check_free(self, overwrite: bool, resume: bool) -> None:
-        taken = any(not file.name.startswith((DRAFT_PREFIX, _LOCK)) for file in self.folder.iterdir())
-        if taken and not overwrite and not (resume and (self.is_finished or self._is_unfinished)):
-            state = "holds an unfinished run; add --resume to go on," if self._is_unfinished else "is not empty;"
-            raise InputError(f"{self.folder} {state} choose another --out, or add --overwrite")
-
-    @contextlib.contextmanager
-    def claimed(self, overwrite: bool, resume: bool = False) -> Iterator[None]:
-        """Refuse, before any work is done, a folder that cannot or should not take the results, and lock it."""
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder} is a file, and --out needs a folder")
-        nearest = next(path for path in [self.folder, *self.folder.absolute().parents] if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"cannot write to {self.folder}: {nearest} is not a writable folder")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / _LOCK).acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"another run is writing to {self.folder}") from None
-        try:
-            self._check_free(overwrite, resume)
-            remove_drafts(self.folder)
-            yield
-        finally:
-            with lock:
-                (self.folder / _LOCK).unlink(missing_ok=True)
-            if nearest != self.folder and not any(self.folder.iterdir()):
-                self.folder.rmdir()
+    def check_can_save(self, model: Method[Any], source: Source) -> None:
+        names = [MODEL_FILE, _SETTINGS, _METRICS, *[_EMBEDDINGS, _NODES] * (source.data is not None)]
+        names += [_GRAPH] * isinstance(model, SUBLIME) + [_CHECKPOINTS] * self.checkpoint_folder.is_file()
+        self.check_can_take(names, source.files())
 
     def save(
         self,
@@ -103,7 +70,6 @@ class Run:
         metrics: dict[str, Any],
         job: dict[str, Any],
     ) -> None:
-        """An earlier run's files are replaced only when all the new ones are written. Other files stay."""
         if not ranks.leads():
             if source.data is not None:
                 model.encode_into(self.folder / _EMBEDDINGS, inputs)
@@ -116,79 +82,72 @@ class Run:
             "settings": model.settings_.model_dump(),
             "job": job,
         }
-        with task("Saving", None), drafting(self.folder) as draft:
+        with task("Saving", None), self.replacing() as draft:
             if source.data is not None:
                 model.encode_into(draft / _EMBEDDINGS, inputs)
-                with (draft / _NODES).open("w", encoding="utf-8", newline="") as file:
-                    rows = zip(["id", *(range(len(inputs)) if ids is None else ids.tolist())])
-                    csv.writer(file, lineterminator="\n").writerows(rows)
+                _write_ids(draft / _NODES, list(range(len(inputs))) if ids is None else ids.tolist())
             model.save(draft / MODEL_FILE)
             if isinstance(model, SUBLIME):
-                sp.save_npz(draft / _GRAPH, to_scipy(model.network_.graph.matrix), compressed=False)
+                with atomically(draft / _GRAPH) as file:
+                    sp.save_npz(file, to_scipy(model.network_.graph.matrix), compressed=False)
             write_json(draft / _SETTINGS, settings)
             write_json(draft / _METRICS, metrics)
-            for path in draft.iterdir():
-                flush(path)
-            self.checkpoint_folder.mkdir(exist_ok=True)
-            for name in self._own_files():  # What the new run does not replace would pass for its own.
-                if not (draft / name).exists():
-                    (self.folder / name).unlink(missing_ok=True)
-            for path in list(draft.iterdir()):
-                path.replace(self.folder / path.name)
-            if self._has_other_checkpoints:
-                Checkpoints(self.checkpoint_folder).delete()
-            else:  # In one step, as an emptied folder would mean that training has yet to start.
-                self.checkpoint_folder.rename(draft / _CHECKPOINTS)
-
-    def _own_files(self) -> list[str]:
-        try:
-            earlier = self._read_json(_SETTINGS)
-            has_graph, has_rows = earlier["method"] == SUBLIME.name, bool(earlier["source"]["data"])
-        except (InputError, KeyError, TypeError):
-            return []
-        return [self.report_file.name, *[_GRAPH] * has_graph, *[_EMBEDDINGS, _NODES] * has_rows]
-
-    @property
-    def report_file(self) -> Path:
-        return self.folder / "report.html"
-
-    def _existing(self, name: str) -> Path:
-        if not (self.folder / name).exists():
-            state = "is unfinished; train it with --resume" if self._is_unfinished else f"is not a run with {name}"
-            raise InputError(f"{self.folder} {state}")
-        return self.folder / name
-
-    def _read_json(self, name: str) -> dict[str, Any]:
-        path = self._existing(name)
-        try:
-            return dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
+        Checkpoints(self.checkpoint_folder).delete()
 
     def source(self) -> Source:
         try:
-            return Source.from_json(self._read_json(_SETTINGS)["source"])
+            return Source.from_json(read_json(self.existing(_SETTINGS))["source"])
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
 
+    def scored_source(self) -> Source:
+        """`evaluate` may have been given other labels than `train`."""
+        scored_on = self.metrics().get("scored_on")
+        return Source.from_json(scored_on["source"]) if scored_on else self.source()
+
+    def own_and_data_files(self) -> list[Path]:
+        files = [self.folder / MODEL_FILE, *self.files()]
+        with contextlib.suppress(InputError):  # A folder with only a model names no data.
+            files += self.source().files() + self.scored_source().files()
+        return files
+
+    def has_ids_of(self, dataset: Dataset) -> bool:
+        return dataset.graph is dataset.features is None or self._id_texts().equals(dataset.id_texts())
+
     def training_inputs(self, model: Method[Any], dataset: Dataset) -> Inputs:
-        inputs = model.inputs(dataset.graph, dataset.features)
+        changed = f"of {dataset.name} have changed since {self.folder} was trained"
+        try:
+            inputs = model.inputs(dataset.graph, dataset.features)
+        except InputError as error:
+            raise InputError(f"the features {changed}, or one of them now gives the labels: {error}") from error
         if not model.was_fitted_on(inputs):
-            raise InputError(f"the graph or features of {dataset.name} have changed since {self.folder} was trained")
+            raise InputError(f"the graph or features {changed}")
+        if not self.has_ids_of(dataset):
+            raise InputError(f"the ids {changed}")
         return inputs
 
-    def job(self, rows: int) -> dict[str, Any]:
-        """All that the results depend on."""
-        if not (job := (settings := self._read_json(_SETTINGS)).get("job")):
-            raise InputError(f"cannot resume: {self.folder} is a finished run of an earlier release; use evaluate")
-        return upgraded_job(job, settings["format_version"], rows)
+    def job(self, rows: int) -> dict[str, Any] | None:
+        """All that the results depend on. The earliest runs did not record it."""
+        settings = read_json(self.existing(_SETTINGS))
+        return upgraded_job(settings["job"], settings["format_version"], rows) if settings.get("job") else None
+
+    def _id_texts(self) -> pa.Array:
+        path = self.existing(_NODES)
+        in_one_block = pyarrow.csv.ReadOptions(block_size=min(2**31 - 1, path.stat().st_size + 1))
+        as_typed = pyarrow.csv.ConvertOptions(column_types={"id": pa.large_string()})
+        try:
+            table = pyarrow.csv.read_csv(
+                path, in_one_block, pyarrow.csv.ParseOptions(newlines_in_values=True), as_typed
+            )
+            return as_text(table.column(0))
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{path} is damaged: {error}") from error
 
     def node_ids(self) -> NDArray[Any]:
-        with self._existing(_NODES).open(encoding="utf-8", newline="") as file:
-            return as_node_ids(pa.array([row[0] for row in csv.reader(file) if row][1:], pa.large_string()))
+        return as_node_ids(self._id_texts())
 
     def embeddings(self, shape: tuple[int, int]) -> Tensor:
-        path = self._existing(_EMBEDDINGS)
+        path = self.existing(_EMBEDDINGS)
         try:
             rows = np.load(path, mmap_mode="c")
         except (ValueError, EOFError) as error:
@@ -198,7 +157,7 @@ class Run:
         return torch.from_numpy(rows)
 
     def metrics(self) -> dict[str, Any]:
-        return self._read_json(_METRICS)
+        return read_json(self.existing(_METRICS))
 
     def add_metrics(self, metrics: dict[str, Any]) -> None:
         write_json(self.folder / _METRICS, self.metrics() | metrics)

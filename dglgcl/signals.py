@@ -1,10 +1,33 @@
 """Holding Ctrl-C and SIGTERM back until training can be saved."""
 
+import os
 import signal
 import threading
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 STOPPING = (signal.SIGINT, signal.SIGTERM)
+
+
+def outliving_a_kill(action: Callable[[], None]) -> bool:
+    """Run `action` in a copy of this process, outside its group, and wait. Returns whether it succeeded."""
+    if not hasattr(os, "fork"):
+        return False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # About other threads, which the copy does not need.
+            child = os.fork()
+    except OSError:
+        return False
+    if child:
+        return os.waitpid(child, 0)[1] == 0
+    try:
+        os.setsid()
+        action()
+        os._exit(0)
+    finally:
+        os._exit(1)
 
 
 class HeldSignals:

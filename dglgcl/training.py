@@ -42,6 +42,11 @@ class Selection:
     score: Callable[[], float]
     every: int
     best: dict[str, Any] | None = None
+    rows: Tensor | None = None
+    """A mask of those whose labels the score read."""
+
+    def mark(self, rows: Tensor, size: int) -> None:
+        self.rows = (torch.zeros(size, dtype=torch.bool) if self.rows is None else self.rows).index_fill_(0, rows, True)
 
     def consider(self, epoch: int, last: bool) -> None:
         if last or epoch % self.every == 0:
@@ -98,6 +103,7 @@ class Training:
             "history": dataclasses.asdict(self.history),
             "seconds": self._seconds,
             "best": self.selection and self.selection.best,
+            "selected_on": self.selection and self.selection.rows,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -107,7 +113,7 @@ class Training:
         self.history, self._seconds = History(**state["history"]), state["seconds"]
         self.history.resumed_from_step = self.step
         if self.selection:
-            self.selection.best = state["best"]
+            self.selection.best, self.selection.rows = state["best"], state.get("selected_on")
         notice(f"Resuming from step {self.step:,} of {self.schedule.steps:,}")
 
     def run(self) -> History:
@@ -176,7 +182,7 @@ class Training:
         due, stop = ranks.highest(self.checkpoints.is_due(), self._signals.received)
         if due or stop or self.step == self.schedule.steps:
             self._check_finite()
-            self.checkpoints.save(self.step, self.state())
+            self.checkpoints.save(self.step, self.state(), stopping=bool(stop))
         if stop:
             notice(f"Saved step {self.step:,} of {self.schedule.steps:,} in {self.checkpoints.folder}")
             ranks.wait_for_all()  # torchrun ends the rank that writes as soon as another exits.

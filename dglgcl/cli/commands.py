@@ -13,7 +13,7 @@ from ..evaluation import Task, evaluate_links
 from ..evaluation.ranking import held_out_graphs, ranking_correlations
 from ..evaluation.suite import evaluate_checked
 from ..exports import EMBEDDING_FORMATS, GRAPH_FORMATS, checked_format, export_embeddings, export_graph
-from ..files import save_array
+from ..files import check_not_an_input, save_array, write_json
 from ..finetuning import finetune
 from ..inputs import Inputs
 from ..limits import peak_memory
@@ -22,9 +22,12 @@ from ..methods.base import Method
 from ..methods.structural import StructuralPretraining
 from ..methods.sublime import SUBLIME
 from ..progress import showing_progress, task
-from ..runs import Run, write_json
+from ..result_folder import ResultFolder
+from ..runs import Run
 from ..score_tables import link_tables, ranking_tables, score_tables, tuning_tables
 from .tables import describe_data, print_tables, say
+
+_TUNED_METRICS, _PREDICTIONS = "metrics.json", "predictions.npy"
 
 
 def load_data(source: Source, model: Method[Any]) -> Dataset:
@@ -42,7 +45,8 @@ def score(run: Run, model: Method[Any], dataset: Dataset, inputs: Inputs, labell
     with task("Evaluating", None):
         scores = evaluate_checked(model, inputs, labelled, lambda: run.embeddings(shape))
     costs = {"evaluation_seconds": time.perf_counter() - started, "evaluation_peak_memory_bytes": peak_memory()}
-    run.add_metrics({"scores": scores, "split": source.to_json()["split"], **costs})
+    scored_on = {"source": source.to_json(), "digest": labelled.digest()}
+    run.add_metrics({"scores": scores, "split": source.to_json()["split"], "scored_on": scored_on, **costs})
     print_tables(score_tables(dataset.name, scores))
 
 
@@ -60,8 +64,14 @@ def score_links(run: Run, model: Method[Any], dataset: Dataset, split: int) -> N
     print_tables(link_tables(scores))
 
 
-def _check_out(out: Path, formats: tuple[str, ...], overwrite: bool) -> str:
+def _files_of(run: Path) -> list[Path]:
+    """A run's own files and its data's, or else one model's file."""
+    return Run(run).own_and_data_files() if run.is_dir() else [run]
+
+
+def _check_out(out: Path, formats: tuple[str, ...], overwrite: bool, inputs: list[Path]) -> str:
     suffix = checked_format(out, formats)
+    check_not_an_input(out, inputs)
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another --out, or add --overwrite")
     return suffix
@@ -69,7 +79,7 @@ def _check_out(out: Path, formats: tuple[str, ...], overwrite: bool) -> str:
 
 @showing_progress()
 def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) -> None:
-    direct = _check_out(out, EMBEDDING_FORMATS, overwrite) == ".npy"
+    direct = _check_out(out, EMBEDDING_FORMATS, overwrite, _files_of(run) + source.files()) == ".npy"
     model = load(run, device=device)
     dataset = load_data(source, model)
     if direct and dataset.node_ids is not None:
@@ -82,7 +92,7 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
 
 @showing_progress()
 def export(folder: Path, graph: bool, out: Path, overwrite: bool) -> None:
-    _check_out(out, GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite)
+    _check_out(out, GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, _files_of(folder))
     run = Run(folder)
     ids, model = run.node_ids(), load(folder, device="cpu")
     if not graph:
@@ -99,17 +109,19 @@ def report(folder: Path, root: Path | None, out: Path | None, overwrite: bool) -
     from ..report import write_report
 
     if out:
-        _check_out(out, (".html", ".htm"), overwrite)
+        _check_out(out, (".html", ".htm"), overwrite, [])
     say(f"Saved the report to {write_report(folder, out, root=root)}")
 
 
-def _check_split(model: Method[Any], trained_on: Source, source: Source) -> None:
-    before, now = (one.to_json()["split"] for one in (trained_on, source))
-    if model.selected_epoch_ is not None and before != now:
-        raise InputError(
-            f"the validation labels of split {before} picked this run's epoch, "
-            f"and some may be test labels of split {now}"
-        )
+def _check_unrecorded_selection(run: Run, model: Method[Any], dataset: Dataset, source: Source) -> None:
+    """Format 1 did not keep the rows that picked the epoch, so only the same labels and split are safe."""
+    if model.selected_epoch_ is None or model.selected_on_ is not None or dataset.labels is None:
+        return
+    if not model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
+        return
+    then = (run.job(dataset.num_rows) or {}).get("labels") or Task(run.source().load()).digest()
+    if then != Task(dataset).digest():
+        raise InputError("other labels or another split picked this run's epoch, and some may now be test labels")
 
 
 @showing_progress()
@@ -119,11 +131,11 @@ def evaluate_run(folder: Path, device: str, links: bool, read: dict[str, Any], *
     changes = {name: value for name, value in changes.items() if value is not None}
     kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}
     source = dataclasses.replace(trained_on, read=kept | read, **changes)
-    _check_split(model, trained_on, source)
     if source.data is None:
         return score_ranking(run, model)
     dataset = load_data(source, model)
     inputs = run.training_inputs(model, dataset)
+    _check_unrecorded_selection(run, model, dataset, source)
     if dataset.labels is not None or not links:
         score(run, model, dataset, inputs, Task(dataset), source)
     if links:
@@ -135,38 +147,36 @@ def finetune_run(
     folder: Path, device: str, source: Source, task: Any, settings: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
     model = load(folder, device=device)
-    if out and Run(out).has_results:
+    if out and (Run(out).is_finished or Run(out).is_unfinished):
         raise InputError(f"{out} holds a run; give --out a folder of its own")
-    with Run(out).claimed(overwrite) if out else contextlib.nullcontext():
-        _finetune(model, folder, source, task, settings, out)
+    results = ResultFolder(out) if out else None
+    with results.claimed(overwrite) if results else contextlib.nullcontext():
+        if results:
+            results.check_can_take([_TUNED_METRICS, _PREDICTIONS], _files_of(folder) + source.files())
+        _finetune(model, folder, source, task, settings, results)
 
 
 def _finetune(
-    model: Method[Any], folder: Path, source: Source, task: Any, settings: dict[str, Any], out: Path | None
+    model: Method[Any], folder: Path, source: Source, task: Any, settings: dict[str, Any], results: ResultFolder | None
 ) -> None:
     dataset = load_data(source, model)
-    if model.selected_epoch_ is not None and model.was_fitted_on(model.inputs(dataset.graph, dataset.features)):
-        _check_split(model, Run(folder).source(), source)
+    _check_unrecorded_selection(Run(folder), model, dataset, source)
     if flags := settings.keys() & {"pretrained", "progress"}:
         raise InputError(f"unknown setting {flags.pop()!r}")
     settings |= {"split": source.split_number}
     tuned = finetune(model, dataset, task, **settings)
-    if out and tuned.task == "link":
-        (out / "predictions.npy").unlink(missing_ok=True)  # An earlier task's.
-    if out and tuned.task != "link":
-        save_array(out / "predictions.npy", tuned.predict(dataset.graph, dataset.features).numpy())
-    subjects = {
-        "pretrained": tuned,
-        "scratch": finetune(model, dataset, task, pretrained=False, **settings),
-    }
+    subjects = {"pretrained": tuned, "scratch": finetune(model, dataset, task, pretrained=False, **settings)}
     scores = {name: {"valid": one.score_.valid, "test": one.score_.test()} for name, one in subjects.items()}
     print_tables(tuning_tables(f"{dataset.name}, {tuned.task} task", tuned.metric_, scores))
-    if out:
-        classes = None if tuned.classes_ is None else tuned.classes_.tolist()
-        about = {
-            "task": tuned.task,
-            "metric": tuned.metric_,
-            "classes": classes,
-            "selected_epoch": tuned.selected_epoch_,
-        }
-        write_json(out / "metrics.json", about | {"scores": scores, "settings": tuned.settings.model_dump()})
+    if results is None:
+        return
+    about = {
+        "task": tuned.task,
+        "metric": tuned.metric_,
+        "classes": None if tuned.classes_ is None else tuned.classes_.tolist(),
+        "selected_epoch": tuned.selected_epoch_,
+    }
+    with results.replacing() as draft:
+        if tuned.task != "link":
+            save_array(draft / _PREDICTIONS, tuned.predict(dataset.graph, dataset.features).numpy())
+        write_json(draft / _TUNED_METRICS, about | {"scores": scores, "settings": tuned.settings.model_dump()})

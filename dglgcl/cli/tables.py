@@ -19,7 +19,19 @@ def say(text: str) -> None:
 
 
 def describe_data(dataset: Dataset) -> str:
-    return "\n  ".join([_sizes(dataset), *dataset.notes])
+    return "\n  ".join([_sizes(dataset), *dataset.notes, *_labels(dataset)])
+
+
+def _labels(dataset: Dataset) -> list[str]:
+    if dataset.labels is None:
+        return []
+    if dataset.has_properties:
+        return [f"labels: {dataset.labels.shape[1]} properties of each graph, scored by {dataset.metric}"]
+    classes, without = dataset.labels[dataset.labels >= 0].unique(), int((dataset.labels < 0).sum())
+    names = [repr(dataset.class_names[one]) if dataset.class_names else str(one) for one in classes[:8].tolist()]
+    listed = ", ".join(names) + ", ..." * (len(classes) > 8)
+    counts = f"{dataset.num_rows - without:,} {dataset.row_kind} have a label, and {without:,} have none"
+    return [f"labels: classification, {len(classes):,} classes ({listed}); {counts}"]
 
 
 def _sizes(dataset: Dataset) -> str:

@@ -14,7 +14,6 @@ from ..errors import InputError
 from ..evaluation import Task, split_edges
 from ..evaluation.graph_suite import with_training_labels
 from ..evaluation.suite import selection_score
-from ..features import fingerprint
 from ..formats import STARTED_IN
 from ..inputs import Inputs
 from ..limits import peak_memory
@@ -40,29 +39,32 @@ class Train:
     checkpoint_seconds: float | None
 
     def __call__(self, method: str, preset: str | None, device: str, settings: dict[str, Any]) -> None:
-        with contextlib.ExitStack() as held:
-            with ranks.together(device):
-                started, leads = time.perf_counter(), ranks.leads()
-                model = method_named(method)(preset=preset, device=device, **settings)
-                if self.semi_supervised and not isinstance(model, AutoGCL):
-                    raise InputError("--semi-supervised is for autogcl")
-                checkpoints = Checkpoints(self.run.checkpoint_folder, self.checkpoint_seconds, resume=self.resume)
-                if leads:
-                    held.enter_context(self.run.claimed(self.overwrite, self.resume))
-                    held.enter_context(showing_progress())
-                dataset = load_data(self.source, model)
-                task = self._task(dataset)
-                inputs = model.training_inputs(dataset.graph, dataset.features)
-                known = with_training_labels(inputs, task) if task and self.semi_supervised else inputs
-                if task and self.select_by_validation:
-                    checkpoints.job["labels"] = fingerprint(task.labels, *task.split).numpy().tobytes().hex()
-                if ranks.value_from(0, leads and self._is_done(model, known, checkpoints)):
-                    say(f"{self.run.folder} is trained already")
-                    model = load(self.run.folder, device=device) if leads else model
-                else:
-                    model = self._fit_and_save(model, dataset, known, task, checkpoints, time.perf_counter() - started)
+        # The other ranks stay until the scores are done, as torchrun waits only five minutes for a late one.
+        with ranks.together(device), contextlib.ExitStack() as held:
+            started, leads = time.perf_counter(), ranks.leads()
+            model = method_named(method)(preset=preset, device=device, **settings)
+            if self.semi_supervised and not isinstance(model, AutoGCL):
+                raise InputError("--semi-supervised is for autogcl")
+            checkpoints = Checkpoints(self.run.checkpoint_folder, self.checkpoint_seconds, resume=self.resume)
             if leads:
-                self._score(model, dataset, inputs, task)
+                held.enter_context(self.run.claimed(self.overwrite, self.resume))
+                held.enter_context(showing_progress())
+            dataset = load_data(self.source, model)
+            task = self._task(dataset)
+            inputs = model.training_inputs(dataset.graph, dataset.features)
+            known = with_training_labels(inputs, task) if task and self.semi_supervised else inputs
+            if task and self.select_by_validation:
+                checkpoints.job["labels"] = task.digest()
+            if ranks.value_from(0, leads and self._is_done(model, dataset, known, checkpoints)):
+                say(f"{self.run.folder} is trained already")
+                model = load(self.run.folder, device=device) if leads else model
+            else:
+                if leads:
+                    self.run.check_can_save(model, self.source)
+                model = self._fit_and_save(model, dataset, known, task, checkpoints, time.perf_counter() - started)
+            if leads:
+                with ranks.alone():
+                    self._score(model, dataset, inputs, task)
 
     def _task(self, dataset: Dataset) -> Task | None:
         """What would stop the scoring is refused before training."""
@@ -71,14 +73,17 @@ class Train:
         scored = self.evaluate and dataset.labels is not None and not dataset.has_properties
         return Task(dataset) if scored or self.select_by_validation or self.semi_supervised else None
 
-    def _is_done(self, model: Method[Any], inputs: Inputs, checkpoints: Checkpoints) -> bool:
+    def _is_done(self, model: Method[Any], dataset: Dataset, inputs: Inputs, checkpoints: Checkpoints) -> bool:
         if not (self.resume and self.run.is_finished):
             return False
         try:
-            saved = self.run.job(len(inputs))
+            if not (saved := self.run.job(len(inputs))):
+                raise InputError(f"cannot resume: {self.run.folder} is a finished run that has no job; use evaluate")
             model = model.continuing(saved) if STARTED_IN in saved else model
             model.start(inputs)
             check_same_job(self.run.folder, saved, checkpoints.job | model.job(inputs, self.select_by_validation))
+            if not self.run.has_ids_of(dataset):
+                raise InputError(f"cannot resume: {self.run.folder} was trained with other ids")
         except InputError:
             if not self.overwrite:
                 raise

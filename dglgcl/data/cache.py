@@ -1,25 +1,24 @@
 """Parsed arrays, kept in the user's cache folder and memory-mapped afterwards."""
 
+import contextlib
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import xxhash
 from filelock import FileLock
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from ..files import atomically
+from ..digests import digest_of
+from ..files import atomically, save_array
 from ..progress import notice, task
 from .dataset import Arrays
 
 _CHECKSUMS = "checksums.json"
-_LAYOUT = 4  # Raise it when a reader's arrays change.
+_LAYOUT = 5  # Raise it when a reader's arrays change.
 
 
 def cache_folder() -> Path:
@@ -30,18 +29,12 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-def _checksum(array: NDArray[Any]) -> str:
-    digest = xxhash.xxh3_64(repr((array.shape, array.dtype.str)).encode())
-    digest.update(array.reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
-
-
 def _mapped(entry: Path) -> Arrays:
     """The kernels trust these arrays, so one wrong bit could crash a run or change it unseen."""
     checksums = json.loads((entry / _CHECKSUMS).read_bytes())
     # Copy-on-write: torch wants writable arrays, and no write reaches the file.
     arrays = {name: np.load(entry / f"{name}.npy", mmap_mode="c") for name in checksums}
-    if any(_checksum(array) != checksums[name] for name, array in arrays.items()):
+    if any(digest_of([array]) != checksums[name] for name, array in arrays.items()):
         raise ValueError("a checksum differs")
     return arrays
 
@@ -53,16 +46,15 @@ def cached(source: Path, files: Sequence[Path], parse: Callable[[], Arrays], opt
     entry = versions / _digest((_LAYOUT, stamps))
     versions.parent.mkdir(parents=True, exist_ok=True)
     with task(f"Reading {source.name}", None), FileLock(versions.with_suffix(".lock")):
-        try:
+        with contextlib.suppress(Exception):  # Damage to a header can surface as nearly any error.
             return _mapped(entry)
-        except Exception:  # Damage to a header can surface as nearly any error.
-            if entry.exists():
-                notice(f"The cached copy of {source} is damaged, so it is read again")
-            shutil.rmtree(versions, ignore_errors=True)
+        if entry.exists():
+            notice(f"The cached copy of {source} is damaged, so it is read again")
+        shutil.rmtree(versions, ignore_errors=True)
         arrays = parse()
         with atomically(entry) as draft:
             draft.mkdir()
             for name, array in arrays.items():
-                np.save(draft / f"{name}.npy", array, allow_pickle=False)
-            (draft / _CHECKSUMS).write_text(json.dumps({name: _checksum(array) for name, array in arrays.items()}))
+                save_array(draft / f"{name}.npy", array)
+            (draft / _CHECKSUMS).write_text(json.dumps({name: digest_of([array]) for name, array in arrays.items()}))
         return _mapped(entry)

@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from os import PathLike
 from pathlib import Path
 
@@ -51,9 +53,10 @@ def known_name(data: str | PathLike[str]) -> str | None:
 
 
 def _download(name: str, path: Path) -> None:
-    if name in ogb.NAMES:  # The archive's checksums vouch for it.
-        about = ogb.metadata(name)
-        return download_zipped_folder(about["url"], about["download_name"], path)
+    if name in ogb.NAMES:
+        return download_zipped_folder(
+            ogb.address(name), ogb.metadata(name)["download_name"], path, ogb.SHA256.get(name)
+        )
     if name in _TU:
         return download_zipped_folder(f"{TU_URL}/{path.name}.zip", path.name, path)
     if name in NPZ_URLS:
@@ -78,37 +81,53 @@ def _place(name: str) -> str:
     return f"airports/{name}.edgelist" if name in _AIRPORTS else (_GEOM_GCN | _TU).get(name, name.replace("-", "_"))
 
 
+def _is_there(path: Path) -> bool:
+    """PyTorch Geometric makes a data set's folders before it downloads."""
+    return path.is_file() or _reader(path) is not None
+
+
 def _fetched(name: str, root: Path) -> Path:
-    path = root / _place(name)
-    if path.exists():
+    if _is_there(path := path_of(name, root)):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        if path.exists():  # Another run downloaded it meanwhile.
+        if _is_there(path):  # Another run downloaded it meanwhile.
             return path
         with drafting(path.parent) as drafts:
             _download(name, drafts / path.name)
-            for part in sorted(drafts.iterdir(), key=lambda part: part.name == path.name):  # `path` says it is whole.
-                part.replace(path.with_name(part.name))
+            parts = [file for file in drafts.rglob("*") if file.is_file()] if path.exists() else list(drafts.iterdir())
+            for part in sorted(parts, key=lambda part: part.name == path.name):  # `path` says it is whole.
+                if not (target := path.parent / part.relative_to(drafts)).exists():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    part.replace(target)
     return path
 
 
 def path_of(data: str | PathLike[str], root: Path) -> Path:
-    return root / _place(name) if (name := known_name(data)) else Path(data)
+    if not (name := known_name(data)):
+        return Path(data)
+    path = root / _place(name)  # PyTorch Geometric calls it Cora or CiteSeer.
+    others = [other for other in path.parent.glob("*") if other.name.lower() == path.name.lower()]
+    return next(filter(_is_there, [path, *others]), path)
 
 
-def _reader(path: Path) -> tuple[list[Path], Callable[[Path], Arrays]] | None:
-    for reader in (npz, planetoid, ogb, geom_gcn, airports, tu):
-        if files := reader.files(path):
-            return files, reader.read
+def _reader(path: Path) -> tuple[list[Path], Callable[[], Arrays]] | None:
+    for place, reader in product((path, path / "raw"), (npz, planetoid, ogb, geom_gcn, airports, tu)):
+        if files := reader.files(place):
+            return files, partial(reader.read, place)
     return None
+
+
+def files_at(path: Path) -> list[Path]:
+    found = None if path.suffix.lower() == ".npz" else _reader(path)
+    return found[0] if found else [path]
 
 
 def _parse(path: Path) -> Arrays:
     with reading(path):
         if not (found := _reader(path)):
             raise InputError(f"{path} does not hold this data set's files")
-        return found[1](path)
+        return found[1]()
 
 
 def load_published(data: str | PathLike[str], root: Path, split: int) -> Dataset | None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from .._dgl import dgl
 from ..errors import InputError
 from ..graph_sets import batched, members_of
 from ..graphs import sharing_graph, undirected, undirected_with_origins
-from .naming import as_node_ids, unpacked
+from ..naming import as_node_ids, as_text, unpacked
 
 Arrays = dict[str, NDArray[Any]]
 UNLABELLED = -1
@@ -82,6 +83,9 @@ class Dataset:
         if self.graph is None:
             raise InputError(f"{self.name} has neither a graph nor features")
         return self.graph.num_nodes()
+
+    def id_texts(self) -> pa.Array:
+        return as_text(np.arange(self.num_rows) if self.node_ids is None else self.node_ids)
 
     @property
     def one_graph(self) -> dgl.DGLGraph | None:

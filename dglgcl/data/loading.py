@@ -1,21 +1,28 @@
 """From a name or a path, and any files that go with it, to a data set."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from ..errors import InputError
+from ..naming import unpacked
 from ..progress import showing_progress
+from ..schema import describe_features
 from . import catalog
 from .cache import cached
 from .dataset import Dataset, assemble, reading
-from .naming import unpacked
-from .own import files
+from .own import files, words
 from .own.joining import NodeRows, with_features, with_labels, with_split
 from .own.options import ReadOptions, options_by_role
 
 _Path = str | PathLike[str]
+_COLUMNS = {"labels": files.label_rows, "split": files.split_rows}
 
 
 def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split: int) -> Dataset:
@@ -34,8 +41,13 @@ def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split
     return dataset
 
 
-def _is_same(first: Path, second: Path) -> bool:
-    return first.is_file() and first.samefile(second)
+def _leaking(dataset: Dataset, table: Path, rows: NodeRows) -> list[str]:
+    """The features that are the column which `rows` came from, or are called the same in any case or spelling."""
+    if not rows.names or not table.is_file():
+        return []
+    if not words.word(name := rows.names[0]) or name.isdecimal():
+        return [name] if table.samefile(rows.path) else []
+    return [one for one in dataset.feature_names if words.word(one) == words.word(name)]
 
 
 def load_dataset(
@@ -79,14 +91,17 @@ def load_dataset(
 
     with showing_progress(progress):
         dataset = load()
+        columns = {role: read(given[role], options[role], dataset) for role, read in _COLUMNS.items() if role in given}
+        role, table = ("features", given["features"]) if features else ("", Path(data))
+        if leaks := [name for rows in columns.values() for name in _leaking(dataset, table, rows)]:
+            options[role] = options[role].model_copy(update={"ignore": (*options[role].ignore, *leaks)})
+            dataset = load()
         if labels:
-            classes, column = files.label_rows(given["labels"], options["labels"], dataset)
-            role = "features" if features else ""
-            same_file = _is_same(given.get("features", Path(data)), given["labels"])
-            if column and column in dataset.feature_names and (same_file or not column.isdecimal()):
-                options[role] = options[role].model_copy(update={"ignore": (*options[role].ignore, column)})
-                dataset = load()
-            dataset = with_labels(dataset, classes, number)
+            dataset = with_labels(dataset, columns["labels"], number)
         if split_file:
-            dataset = with_split(dataset, files.split_rows(given["split"], options["split"], dataset))
+            dataset = with_split(dataset, columns["split"])
+    if isinstance(dataset.features, np.ndarray) and dataset.feature_names:
+        dataset = replace(dataset, features=torch.from_numpy(dataset.features))
+    if isinstance(dataset.features, Tensor) and (dataset.feature_names or dataset.graph is None):
+        describe_features(dataset.features, dataset.feature_names, dataset.node_ids if dataset.graph is None else None)
     return dataset

@@ -17,6 +17,8 @@ from .dataset import UNLABELLED, Arrays, Split, collection_arrays, feature_array
 
 _MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"
 NAMES = ("ogbn-arxiv", "ogbn-products", *(f"ogbg-mol{name}" for name in _MOLECULES.split()))
+SHA256 = {"ogbn-arxiv": "49f85c801589ecdcc52cfaca99693aaea7b8af16a9ac3f41dd85a5f3193fe276"}
+"""Of the archives. OGB publishes none; this one is what other projects record."""
 
 
 def _package(name: str) -> str:
@@ -45,8 +47,23 @@ def evaluator(name: str) -> Any:
     return offline_import(f"ogb.{_package(name)}").Evaluator(name)
 
 
+def address(name: str) -> str:
+    return metadata(name)["url"].replace("http://snap.stanford.edu/", "https://snap.stanford.edu/")
+
+
 def files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("raw/*.csv.gz"), *folder.glob("split/*/*.csv.gz")])
+    raw = sorted(folder.glob("raw/[!.]*.csv.gz"))
+    return raw and raw + sorted(folder.glob("split/[!.]*/[!.]*.csv.gz"))
+
+
+def _split_folder(folder: Path, name: str | None) -> Path | None:
+    """The one that OGB's table names or, for another data set, the only one."""
+    found = sorted({file.parent for file in folder.glob("split/[!.]*/train.csv.gz")})
+    if name and found:
+        return folder / "split" / metadata(name)["split"]
+    if len(found) > 1:
+        raise InputError(f"{folder} has the splits {', '.join(one.name for one in found)}; keep only one in split/")
+    return found[0] if found else None
 
 
 def is_stand_in(folder: Path) -> bool:
@@ -109,7 +126,7 @@ def read(folder: Path) -> Arrays:
     raw, name = folder / "raw", next((name for name in NAMES if folder.resolve().name == name.replace("-", "_")), None)
     sizes = _table(raw / "num-node-list.csv.gz", np.int64)[:, 0]
     arrays = _one_graph(raw, sizes) if len(sizes) == 1 else _molecules(raw, sizes, name)
-    for split in sorted(folder.glob("split/*/"))[:1]:
+    if split := _split_folder(folder, name):
         train, valid, test = (_table(split / f"{part}.csv.gz", np.int64)[:, 0] for part in Split._fields)
         arrays |= split_arrays((train, valid, test))
     return arrays | ({"ogb_name": np.array(name)} if name else {})

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .catalog import known_name
+from .catalog import files_at, known_name, path_of
 from .dataset import Dataset
 from .loading import load_dataset
 
@@ -33,6 +33,11 @@ class Source:
         if self.features or self.labels or self.read:
             raise InputError("--features, --labels and --read need DATA")
         return Dataset("generated graphs", None, None)
+
+    def files(self) -> list[Path]:
+        """All that `load` reads."""
+        data = [] if self.data is None else files_at(path_of(self.data, self.root))
+        return data + [file for file in (self.features, self.labels, self.split) if isinstance(file, Path)]
 
     def to_json(self) -> dict[str, Any]:
         """With absolute paths, so that a run can be evaluated from any folder."""

@@ -16,6 +16,8 @@ from .metrics import Task
 _SEEDS = 10
 _FITTED_ROWS = 20_000
 _SCORED_ROWS = 200_000
+_FEW_CLUSTERS = 100
+MOST_CLUSTERS = 5000
 
 
 def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]:
@@ -34,18 +36,23 @@ def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]
 
 
 def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
-    """Means over ten k-means seeds, on up to 200,000 labelled nodes. Each fit sees 20,000 unit rows at most."""
+    """Means over ten k-means seeds, on up to 200,000 labelled nodes. Each fit sees 20,000 unit rows at most.
+
+    The work grows with the classes, so past 100 there are fewer seeds, iterations and scored rows.
+    """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    labelled = (task.labels >= 0).nonzero()[:, 0]
-    labelled = labelled[Draws(0, "scored").subset(len(labelled), _SCORED_ROWS).sort().values]
+    share = min(1, _FEW_CLUSTERS / task.num_classes)
+    quick = {} if share == 1 else {"init": "random", "max_iter": 10}  # k-means++ makes a pass for every cluster.
+    labelled, scored = (task.labels >= 0).nonzero()[:, 0], max(_FITTED_ROWS, round(share * _SCORED_ROWS))
+    labelled = labelled[Draws(0, "scored").subset(len(labelled), scored).sort().values]
     points, labels = unit_rows(embeddings.cpu()[labelled]), task.labels[labelled].numpy()
     runs = []
-    for seed in track(range(_SEEDS), "Clustering"):
+    for seed in track(range(max(1, round(share * _SEEDS))), "Clustering"):
         sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes; the scores show it.
-            means = KMeans(task.num_classes, n_init=1, random_state=seed).fit(sample.numpy())
+            means = KMeans(task.num_classes, n_init=1, random_state=seed, **quick).fit(sample.numpy())
         runs.append(compare_clusters(labels, means.predict(points.numpy())))
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}

@@ -12,6 +12,7 @@ from .._dgl import dgl
 from ..errors import InputError
 from ..graphs import to_adjacency, to_dgl, undirected
 from ..randomness import Draws
+from ..schema import graph_ids
 
 VALID_SHARE, TEST_SHARE = 0.05, 0.1
 
@@ -63,6 +64,7 @@ def split_edges(
     parts = zip(ends.tensor_split([2 * valid], 1), is_edge.tensor_split([2 * valid]), strict=True)
     remaining = to_dgl(rest.pattern, rest.values)
     remaining.ndata.update({name: rows.cpu() for name, rows in graph.ndata.items() if name == "feat"})
+    remaining.node_ids = graph_ids(graph)
     return EdgeSplit(remaining, *(Pairs(*part) for part in parts))
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..data import Dataset, Split, ogb
 from ..data.dataset import random_split
 from ..errors import InputError
+from ..features import fingerprint
 from ..ids import node_ids, whole_numbers
 
 
@@ -53,6 +54,9 @@ class Task:
         for (first, some), (second, others) in combinations(self.split._asdict().items(), 2):
             if shared := int(torch.isin(some, others).sum()):
                 raise InputError(f"the {first} and {second} splits of {name} share {shared} nodes")
+
+    def digest(self) -> str:
+        return fingerprint(self.labels, *self.split).numpy().tobytes().hex()
 
     def _labelled(self, nodes: Any, what: str) -> Tensor:
         ids = node_ids(nodes, len(self.labels), what)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeGuard
 
+import torch
 from torch import Tensor
 
 from dglgcl_kernels import SparseMatrix
@@ -19,7 +20,7 @@ from ..methods.base import Method
 from ..methods.sublime import SUBLIME
 from ..progress import showing_progress
 from .baselines import raw_feature_embeddings, training_free_embeddings
-from .clustering import clustering_scores
+from .clustering import MOST_CLUSTERS, clustering_scores
 from .graph_suite import classifier_score, graph_scores, has_classifier
 from .learned_graph import learned_graph_score, plain_graph_of, plain_graph_score
 from .links import EdgeSplit, link_scores, split_edges
@@ -83,6 +84,7 @@ class Comparison:
 
 
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
+    model.note_labels_read(inputs, torch.cat([task.split.train, task.split.valid]))
     if _scored_by_gcn(model, inputs):
         return learned_graph_score(model, inputs, task)
     return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(model.encode(inputs), task)
@@ -91,6 +93,16 @@ def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
 def validation_score(model: Method[Any], dataset: Dataset) -> float:
     """For `fit(select=...)`: a GCN's score on SUBLIME's graph, or else the probe's. It reads no test label."""
     return selection_score(model, model.inputs(dataset.graph, dataset.features), Task(dataset)).valid
+
+
+def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
+    if model.selected_on_ is None or not model.was_fitted_on(inputs):
+        return
+    if seen := int(model.selected_on_[task.split.test].sum()):
+        raise InputError(
+            f"the labels of {seen:,} rows picked this model's epoch, and would now be test labels; "
+            "keep the split that it was trained with, or train again"
+        )
 
 
 def _both(score: Score) -> dict[str, float]:
@@ -126,6 +138,7 @@ def evaluate(
 def evaluate_checked(
     model: Method[Any], inputs: Inputs, task: Task, embeddings: Callable[[], Tensor] | None
 ) -> dict[str, Any]:
+    check_test_unseen(model, inputs, task)
     if inputs.members is not None:
         kinds = graph_scores(model, inputs, task, embeddings() if embeddings else None)
         return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
@@ -135,7 +148,8 @@ def evaluate_checked(
     for subject, make in comparison.embeddings(embeddings).items():
         vectors = make()
         scores["probe"][subject] = _both(probe_score(vectors, task))
-        scores["clustering"][subject] = clustering_scores(vectors, task)
+        if task.num_classes <= MOST_CLUSTERS:
+            scores["clustering"][subject] = clustering_scores(vectors, task)
         if inputs.adjacency is not None:
             scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)
         del vectors
@@ -145,7 +159,7 @@ def evaluate_checked(
 def link_subjects(model: Method[Any], dataset: Dataset, split: int) -> tuple[EdgeSplit, Comparison]:
     """A new model is fitted without the held-out edges, so they reach no view, no feature and no baseline."""
     edges = split_edges(dataset.one_graph, split)
-    inputs = model.inputs(edges.graph, dataset.features)
+    inputs = model.training_inputs(edges.graph, dataset.features)
     return edges, Comparison(model.fitted_copy(inputs), inputs)
 
 

@@ -15,6 +15,7 @@ from ..encoders.norm import calibrating
 from ..errors import InputError
 from ..evaluation import Score, Task
 from ..evaluation.graph_suite import check_same_labels, has_classifier
+from ..evaluation.suite import check_test_unseen
 from ..features import check_features
 from ..graphs import gcn_operator
 from ..ids import node_ids
@@ -23,6 +24,7 @@ from ..methods.structural import StructuralPretraining
 from ..objective import Batch, Objective, Schedule
 from ..progress import showing_progress
 from ..randomness import Draws, seeded_initialization
+from ..schema import Names, column_names, in_column_order, in_node_order
 from ..training import History, Selection, Training
 from .network import Downstream, Example
 from .settings import FinetuneSettings
@@ -76,6 +78,7 @@ class FineTuned:
     selected_epoch_: int
     classes_: Tensor | None
     """The label of each column of `predict`; None for a table of properties."""
+    feature_names_: Names | None
 
     def __init__(self, model: Method[Any], task: TaskName, settings: FinetuneSettings) -> None:
         self.model, self.task, self.settings = model, task, settings
@@ -89,6 +92,7 @@ class FineTuned:
             )
         if isinstance(model, StructuralPretraining) and self.settings.attributes and self.task != "graph":
             given = graph.ndata.get("feat") if features is None else features
+            given = in_node_order(in_column_order(given, self.feature_names_), graph)
             attributes = None if given is None else place(check_features(given), model.device)
             if attributes is not None and len(attributes) != len(inputs):
                 raise InputError(f"features have {len(attributes)} rows, but the graph has {len(inputs)} nodes")
@@ -116,7 +120,7 @@ class FineTuned:
     def predict(self, graph: Any, features: Any = None, *, pairs: Any = None) -> Tensor:
         """Class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
         if (pairs is None) == (self.task == "link") or (pairs is not None and len(pairs) != 2):
-            raise InputError("pairs, two rows of node ids, are needed for the link task and for no other")
+            raise InputError("pairs, two rows of node numbers, are needed for the link task and for no other")
         ends = None if pairs is None else torch.stack([node_ids(row, graph.num_nodes(), "pairs") for row in pairs])
         example, weight = self._example(graph, features, ends), self.network_.attribute_weight
         width = 0 if weight is None else len(weight)
@@ -171,11 +175,14 @@ def finetune(
     else:
         targets = Properties(dataset) if dataset.has_properties else Task(dataset)
     with showing_progress(progress), reusing_memory(), computing(lambda: "load the model with device='cpu'"):
+        if pretrained and isinstance(targets, Task) and task != "link" and model.selected_on_ is not None:
+            check_test_unseen(model, model.inputs(dataset.graph, dataset.features), targets)
         if pretrained and (task == "link" or has_classifier(model)):
             model = _without_leaks(model, dataset, graph, targets)
         with seeded_initialization(s.seed):
             encoder = (model.network_ if pretrained else model.new_network()).encoder
         assert isinstance(encoder, AdaptableEncoder)
         tuned = FineTuned(model, task, s)
+        tuned.feature_names_ = column_names(dataset.features)
         tuned._fit(encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets)
     return tuned

@@ -24,8 +24,8 @@ def _nearest(centroids: Tensor, points: Tensor, count: int) -> Tensor:
 
 class Cells:
     def __init__(self, points: Tensor, count: int, draws: Draws) -> None:
-        seed, sample = draws.seed(), points[draws.subset(len(points), _POINTS_PER_CELL * count).to(points.device)]
-        self.centroids = _faiss_means(sample, count, seed) if points.is_cpu else _device_means(sample, count)
+        sample = points[draws.subset(len(points), _POINTS_PER_CELL * count).to(points.device)]
+        self.centroids = _means(sample, count)
 
     def scores(self, points: Tensor) -> Tensor:
         return _scores(self.centroids, points)
@@ -34,16 +34,8 @@ class Cells:
         return _nearest(self.centroids, points, count)
 
 
-def _faiss_means(sample: Tensor, count: int, seed: int) -> Tensor:
-    import faiss
-
-    means = faiss.Kmeans(sample.shape[1], count, niter=_ITERATIONS, min_points_per_centroid=1, seed=seed % 2**31)
-    means.train(sample.numpy())
-    return torch.from_numpy(means.centroids)
-
-
-def _device_means(sample: Tensor, count: int) -> Tensor:
-    """Lloyd's iterations in torch, because FAISS's k-means keeps its points on the host."""
+def _means(sample: Tensor, count: int) -> Tensor:
+    """Lloyd's iterations in torch. FAISS's k-means keeps its points on the host, and brings a second OpenMP."""
     centroids, ones = sample[:count].clone(), sample.new_ones(len(sample), 1)
     for _ in range(_ITERATIONS):
         cell = _nearest(centroids, sample, 1)[:, 0]

@@ -4,6 +4,7 @@
 """
 
 import functools
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,7 +19,7 @@ from ..progress import track
 LIMIT = 2048
 """FAISS's, for k."""
 _QUERIES_AT_ONCE = 2**16
-_RESULTS_AT_ONCE = 2**26  # FAISS holds k results for every query and probe, at 12 bytes each.
+_BYTES_AT_ONCE = 3 * 2**28
 
 
 def usable(vectors: Matrix, k: int) -> bool:
@@ -26,9 +27,12 @@ def usable(vectors: Matrix, k: int) -> bool:
 
 
 def _finds_gpus() -> bool:
-    import faiss
+    return bool(importlib.util.find_spec("faiss")) and importlib.import_module("faiss").get_num_gpus() > 0
 
-    return faiss.get_num_gpus() > 0
+
+def queries_at_once(k: int, probes: int, width: int) -> int:
+    """For every query and probe, FAISS holds k results at 12 bytes each, and a residual of the query's width."""
+    return max(1, min(_QUERIES_AT_ONCE, _BYTES_AT_ONCE // (probes * (12 * k + 4 * width))))
 
 
 @functools.cache
@@ -88,7 +92,7 @@ class GpuIndex:
 
         if probes is not None:
             self._index.nprobe = probes
-        at_once = max(1, min(_QUERIES_AT_ONCE, _RESULTS_AT_ONCE // (k * (probes or 1))))
+        at_once = queries_at_once(k, probes or 1, self._points.shape[1])
         ids = self._points.new_full((len(self._points), k), -1, dtype=torch.int64)
         torch.cuda.empty_cache()
         with _on_torchs_stream(ids.device):

@@ -25,6 +25,7 @@ from ..errors import InputError
 from ..features import check_features
 from ..graphs import normalized, symmetric_shares, to_dgl
 from ..randomness import Draws
+from ..schema import row_ids
 from .inverted_file import search_cells
 from .precision import search_precisely, unresolved_rows
 from .space import Space
@@ -135,4 +136,7 @@ def knn_graph(
     check_k(k, len(vectors))
     with reusing_memory(), computing(lambda: "lower k, or set device='cpu'"):
         ids = nearest_neighbors(place(vectors, target), k, metric, exact, seed).ids
-        return to_dgl(Pattern.from_table(ids, len(vectors)))
+        graph = to_dgl(Pattern.from_table(ids, len(vectors)))
+    if (names := row_ids(features)) is not None:
+        graph.node_ids = names
+    return graph

@@ -18,6 +18,7 @@ from .. import ranks
 from ..checkpoints import Checkpoints
 from ..collapse import check_not_collapsed
 from ..devices import CPU, computing, resolve_device
+from ..digests import digest_of
 from ..encoders import Allocate
 from ..encoders.inference import embed_graphs, embed_nodes
 from ..errors import InputError
@@ -32,6 +33,7 @@ from ..mapped_arrays import compute_into
 from ..objective import Objective, Schedule
 from ..progress import showing_progress, task
 from ..randomness import Draws, seeded_initialization
+from ..schema import Names, id_texts, in_column_order, rows_with_ids
 from ..settings import TrainingSettings
 from ..storage import write_model
 from ..training import History, Selection, Training
@@ -45,6 +47,7 @@ _DISPLACES = {
     "num_layers": ("fanouts",),
 }
 _CHECKED_ROWS = 256
+_SELECTED_ON = "selected_on"
 _EMBEDDING_ADVICE = "embed on the CPU into a file with out=, or fewer nodes at a time with nodes="
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
@@ -73,10 +76,15 @@ class Method(ABC, Generic[_S]):
     """With the defaults that depend on the data filled in."""
     network_: Network
     num_features_: int
+    feature_names_: Names | None = None
+    """Of the columns that `fit` had, if it had a table."""
     structural_features_: bool
     """Whether `fit` had no features, and computed them from the graph."""
     history_: History
     selected_epoch_: int | None
+    selected_on_: Tensor | None = None
+    """A mask of the rows whose labels picked that epoch, where `select` said which."""
+    _selection: Selection | None = None
 
     def __init__(
         self, *, preset: str | None = None, device: str | torch.device = "auto", sampler: Any = None, **settings: Any
@@ -171,13 +179,13 @@ class Method(ABC, Generic[_S]):
         return torch.equal(self._digest(inputs), self.network_.fitted_on.cpu())
 
     def inputs(self, graph: Any, features: Any) -> Inputs:
-        """Checked, and on the model's device."""
+        """Checked, on the model's device, and with the columns in the order that was fitted."""
+        return self.training_inputs(graph, in_column_order(features, self.feature_names_))
+
+    def training_inputs(self, graph: Any, features: Any) -> Inputs:
         if isinstance(graph, list | tuple):
             raise InputError(f"{self.title} takes one graph; AutoGCL and StructuralPretraining take collections")
         return Inputs.checked(graph, features, self.device)
-
-    def training_inputs(self, graph: Any, features: Any) -> Inputs:
-        return self.inputs(graph, features)
 
     def fit(
         self: _M,
@@ -252,7 +260,8 @@ class Method(ABC, Generic[_S]):
         """All that a checkpoint depends on."""
         members = inputs.members.indptr if inputs.members else None
         data = fingerprint(self.network_.fitted_on, members, inputs.edge_features, inputs.labels).numpy().tobytes()
-        about = {"method": self.name, "data": data.hex(), "ranks": ranks.count(), "selection": selects}
+        ids = None if inputs.ids is None else digest_of([], id_texts(inputs.ids).to_pylist())
+        about = {"method": self.name, "data": data.hex(), "ids": ids, "ranks": ranks.count(), "selection": selects}
         return (
             about
             | {f"own {name}": describe_part(self.parts.get(name)) for name in ("encoder", "sampler")}
@@ -265,6 +274,7 @@ class Method(ABC, Generic[_S]):
         if self.device == CPU:
             check_memory(self.settings_, inputs)
         self.num_features_, self.structural_features_ = inputs.features.shape[1], inputs.structural
+        self.feature_names_ = inputs.feature_names
         self.selected_epoch_, self.history_ = None, History(device=str(self.device))
         self._initialize()
         self.network_.fitted_on = self._digest(inputs)
@@ -301,10 +311,12 @@ class Method(ABC, Generic[_S]):
         every = self.settings_.select_every or math.ceil(schedule.epochs / 10)
         selection = Selection(self.network_, partial(self._score, objective, inputs, select), every) if select else None
         training = Training(objective, schedule, self.device, selection, checkpoints)
+        self._selection = selection
         if saved:
             training.restore(saved)
             saved.clear()
         self.history_, self.selected_epoch_ = training.run(), selection.restore_best() if selection else None
+        self.selected_on_, self._selection = selection.rows if selection else None, None
         if self.selected_epoch_ is None:
             with task("Finishing", None):
                 objective.finish()
@@ -316,6 +328,11 @@ class Method(ABC, Generic[_S]):
         if not isinstance(value := select(self), SupportsFloat) or math.isnan(value):
             raise InputError(f"select must return a number, not {value!r}")
         return value
+
+    def note_labels_read(self, inputs: Inputs, rows: Tensor) -> None:
+        """While `select` runs: these rows' labels pick the epoch, so no later test may have them."""
+        if self._selection and self.was_fitted_on(inputs):
+            self._selection.mark(rows, len(inputs))
 
     def _initialize(self) -> None:
         with seeded_initialization(self.settings_.seed):
@@ -331,17 +348,23 @@ class Method(ABC, Generic[_S]):
         features: Any = None,
         *,
         nodes: Any = None,
+        ids: Any = None,
         out: str | PathLike[str] | None = None,
         progress: bool = False,
     ) -> Tensor:
-        """A float32 row for each node or graph, or for those that `nodes` names. The data need not be what was fitted.
+        """A float32 row for each node or graph, or for some. The data need not be what was fitted.
 
+        `nodes` picks by row numbers from 0, or by a mask. `ids` picks by your own ids, which `graph.node_ids` lists.
         The result is on the device of `features`. With `out`, the rows go to that .npy file and the result maps it;
         on the CPU, layers in between go to disk too.
         """
         self.check_fitted()
         with showing_progress(progress), computing(lambda: _EMBEDDING_ADVICE):
             inputs = self.inputs(graph, features)
+            if ids is not None:
+                if nodes is not None:
+                    raise InputError("give nodes, which are row numbers, or ids, but not both")
+                nodes = rows_with_ids(ids, inputs.ids, len(inputs))
             if out is None:
                 return self.encode(inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
             return self.encode_into(Path(out), inputs, nodes)
@@ -373,13 +396,15 @@ class Method(ABC, Generic[_S]):
             "settings": self.settings.model_dump(),
             "resolved_settings": self.settings_.model_dump(),
             "num_features": self.num_features_,
+            "feature_names": self.feature_names_,
             "structural_features": self.structural_features_,
             "own_encoder": type(self.parts["encoder"]).__name__ if "encoder" in self.parts else None,
             "selected_epoch": self.selected_epoch_,
             "history": dataclasses.asdict(self.history_),
         }
         if ranks.leads():
-            write_model(path, description, self.network_.state_dict())
+            marked = {} if self.selected_on_ is None else {_SELECTED_ON: self.selected_on_}
+            write_model(path, description, self.network_.state_dict() | marked)
         ranks.wait_for_all()
 
     @classmethod
@@ -398,6 +423,8 @@ class Method(ABC, Generic[_S]):
         model.settings_ = (cls.resolved_type or cls.settings_type).checked(description["resolved_settings"])
         model.selected_epoch_, model.history_ = description["selected_epoch"], History(**description["history"])
         model.structural_features_ = description.get("structural_features", False)
+        model.feature_names_ = tuple(description.get("feature_names") or ()) or None
+        model.selected_on_ = tensors.get(_SELECTED_ON)
         model._initialize()
-        model.network_.load_state_dict(tensors)
+        model.network_.load_state_dict({name: tensor for name, tensor in tensors.items() if name != _SELECTED_ON})
         return model

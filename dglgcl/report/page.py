@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import __version__
 from ..errors import InputError
+from ..evaluation import Task
 from ..files import atomically
 from ..limits import gib
 from ..methods import load
@@ -74,12 +75,14 @@ def write_report(
     metrics, model = run.metrics(), load(folder, device="cpu")
     rows, seen, shown, missing = metrics.get("rows"), None, None, None
     with task("Drawing the report", None):
-        if (source := run.source()).data is not None:
+        if (source := run.scored_source()).data is not None:
             ids, labels, names = run.node_ids(), None, None
             rows, vectors = len(ids), run.embeddings((len(ids), model.embedding_dim_))
             try:
                 dataset = dataclasses.replace(source, root=root or source.root).load()
                 inputs = run.training_inputs(model, dataset)
+                if "scored_on" in metrics and Task(dataset).digest() != metrics["scored_on"]["digest"]:
+                    raise InputError("the labels or the split have changed since the scores were taken")
                 labels, names = None if dataset.has_properties else dataset.labels, dataset.class_names
                 seen = Seen(inputs, labels, vectors)
             except (InputError, OSError) as error:
@@ -92,12 +95,13 @@ def write_report(
             metrics=metrics,
             rows=rows,
             missing=missing,
+            labels_from=source.labels.name if source.labels else None,
             scores=_scores(metrics),
             curves=_curves(model.history_, rows),
             costs=_costs(metrics, model.history_, rows),
             map=shown,
             picture=method_picture(model, seen),
         )
-    with atomically(path := Path(out or run.report_file)) as draft:
+    with atomically(path := Path(out) if out else run.add("report.html")) as draft:
         draft.write_text(page, "utf-8", errors="replace")
     return path

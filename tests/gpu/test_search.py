@@ -81,6 +81,11 @@ def test_faiss_inverted_file(device, with_faiss):
     assert check_approximate(device) == {"FAISS GPU, inverted file"}
 
 
+@pytest.mark.parametrize(("k", "probes", "width"), [(10, 64, 4096), (2000, 64, 16), (10, 1, 100)])
+def test_faiss_gets_no_more_queries_than_their_results_and_residuals_allow(k, probes, width):
+    assert 2**24 < faiss_gpu.queries_at_once(k, probes, width) * probes * (12 * k + 4 * width) < 2**30
+
+
 def test_faiss_ties_make_no_hubs(device, with_faiss):
     ids, engines = search(torch.eye(60), 3, device)
     assert engines == {"FAISS GPU, flat"} and ids.view(-1).bincount().max() < 14

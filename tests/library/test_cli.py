@@ -98,7 +98,8 @@ def test_results_are_saved_before_evaluation_and_never_replaced_unasked(cli, tmp
     first = np.load("run/embeddings.npy")
     (tmp_path / "run/notes.txt").write_text("mine")
     assert "--overwrite" in cli("train sublime toy.npz --out run --epochs 2")[1]
-    assert "--overwrite" in cli("embed run toy.npz --out run/embeddings.npy")[1]
+    (tmp_path / "mine.npy").touch()
+    assert "--overwrite" in cli("embed run toy.npz --out mine.npy")[1]
     assert "k must" in cli("train sublime toy.npz --out run --overwrite --set k=150")[1]
     assert np.array_equal(np.load("run/embeddings.npy"), first)
     assert cli("train sublime toy.npz --out run --epochs 2 --overwrite --no-eval")[1] is None

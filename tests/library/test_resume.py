@@ -133,7 +133,7 @@ def test_trouble_keeps_the_last_good_checkpoint(trouble, before_step, tmp_path, 
         before_step[2] = lambda objective: objective.student.weight.data.fill_(torch.nan)
     else:
         before_step[2] = lambda _: monkeypatch.setattr(np, "savez", write_a_little)
-    with pytest.raises((InputError, OSError), match=r"loss is nan at step 3.*last good.*2\.npz|no space left"):
+    with pytest.raises((InputError, OSError), match=r"loss is nan at step 3.*last good.*2\.npz|3\.npz: No space left"):
         model.fit(*data, checkpoints=Checkpoints(tmp_path, 0))
     monkeypatch.setattr(np, "savez", savez)
     assert len(list(tmp_path.iterdir())) == 2

@@ -78,6 +78,14 @@ def test_the_changelogs_settings_give_the_output_of_0_3(name, scaling, stored_ru
     close(rows_in("again/embeddings.npy"), rows_in(f"finished/{name}/embeddings.npy"), 5e-3)
 
 
+def test_a_run_of_format_1_knows_its_files_its_ids_and_its_labels(stored_runs, cli):
+    line, run = f"train {COMMANDS['sail']} --out finished/sail --no-eval", Path("finished/sail")
+    (run / "nodes.csv").write_text((run / "nodes.csv").read_text().replace("\n1\n", "\none\n"))
+    assert "other ids" in cli(f"{line} --resume")[1]
+    (run / "graph.npz").write_text("mine")
+    assert cli(f"{line} --overwrite")[1] is None and (run / "graph.npz").read_text() == "mine"
+
+
 def test_a_run_of_format_1_can_be_stopped_again_and_again(stored_runs):
     data, folder = dglgcl.load_dataset("words.npz"), "stopped/sail/checkpoints"
     first, second = (dglgcl.SAIL(out_dim=8).fit(data.graph, data.features, checkpoints=folder) for _ in range(2))

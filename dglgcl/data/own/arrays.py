@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from ...errors import InputError
 from ...graphs import check_size
 from ...limits import require_memory
+from ...naming import as_text, packed, repeated
 from ..dataset import Arrays, feature_arrays, graph_arrays
-from ..naming import as_text, packed, repeated
 from .options import ReadOptions
 
 MAX_FEATURES = 2**26
@@ -57,17 +57,12 @@ def load_array(path: Path, options: ReadOptions) -> tuple[Any, pa.Array | None]:
                 matrix.check_format(full_check=True)
             return matrix, None
         others = [name for name in file if name not in _ID_MEMBERS]
-        found = [
-            name for name in ([options.column] if options.column else _MEMBERS.get(options.role, ())) if name in file
-        ]
+        wanted = [options.column] if options.column else _MEMBERS.get(options.role, ())
+        found = [name for name in wanted if name in file]
         if not found and (options.column or len(others) != 1):
-            raise InputError(
-                f"{path} holds {', '.join(file) or 'nothing'}; name one with {options.flag('column=NAME')}"
-            )
-        ids, values = (
-            next((as_text(file[name]) for name in _ID_MEMBERS if name in file), None),
-            file[(found or others)[0]],
-        )
+            raise InputError(f"{path} holds {list(file)}; name one with {options.flag('column=NAME')}")
+        ids = next((as_text(file[name]) for name in _ID_MEMBERS if name in file), None)
+        values = file[(found or others)[0]]
     if ids is not None and (values.shape[:1] != (len(ids),) or repeated(ids).any()):
         raise InputError(f"{path} needs one id for each row, and no id twice")
     return values, ids
@@ -75,9 +70,7 @@ def load_array(path: Path, options: ReadOptions) -> tuple[Any, pa.Array | None]:
 
 def checked_features(path: Path, values: Any) -> Any:
     if values.ndim != 2 or values.dtype.kind not in "biuf":
-        raise InputError(
-            f"{path} must hold numbers with a row for each node, not {values.dtype} of shape {values.shape}"
-        )
+        raise InputError(f"{path} must hold a row of numbers for each node, not {values.dtype} of shape {values.shape}")
     return values
 
 
@@ -95,9 +88,7 @@ def read_arrays(path: Path, options: ReadOptions) -> Arrays:
     rows, columns = checked_features(path, values).shape
     is_pairs = not sp.issparse(values) and values.dtype.kind in "iu" and 2 in values.shape and ids is None
     if not (options.kind or is_pairs or sp.issparse(values)) and rows == columns:
-        raise InputError(
-            f"{path} is square, so it may be a graph or features; add {options.flag('kind=edges', 'kind=features')}"
-        )
+        raise options.ask(path, "it is square, so it may be a graph or features", "kind=edges", "kind=features")
     named = {} if ids is None else packed("node_names", ids)
     if options.kind == "features" or not (options.kind or is_pairs or rows == columns):
         return feature_arrays(values) | named

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..._dgl import dgl
+from ..._dgl import dgl, is_cut_short
 from ...errors import InputError
 from ...graph_sets import collect
 from ...graphs import check_graph, check_size, edge_weights, edges_of
@@ -49,6 +49,8 @@ def _one_graph(graph: dgl.DGLGraph) -> Arrays:
 
 def read_dgl_file(path: Path) -> Arrays:
     try:
+        if is_cut_short(path):
+            raise dgl.DGLError
         graphs, of_graphs = dgl.load_graphs(str(path.resolve()))
     except dgl.DGLError as error:
         raise InputError(f"{path} is damaged, or is not a file from dgl.save_graphs") from error

@@ -8,17 +8,18 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from ...errors import InputError
+from ...naming import as_text, packed, places, unpacked
 from .. import smiles
 from ..cache import cached
 from ..dataset import Arrays, Dataset, reading, texts_in
-from ..naming import as_text, places, unpacked
 from . import dgl_file, words
 from .arrays import checked_features, is_array_file, load_array, read_arrays
 from .edges import holds_edges, read_edges
-from .joining import NodeRows, names_of
+from .joining import NodeRows
 from .nodes import label_texts, read_column, read_features
 from .options import ReadOptions
-from .table import Table, flags
+from .table import Table
+from .words import flags
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
 
@@ -30,7 +31,7 @@ def read_data(path: Path, options: ReadOptions, features: NodeRows | None) -> Ar
         return read_arrays(path, options)
     table = Table(path, options)
     if not options.kind and (column := table.named(["smiles"])) is not None:
-        return smiles.read(path, table.text(column).fill_null("").to_pylist())
+        return smiles.read(path, table.text(column).fill_null("").to_pylist()) | packed("notes", [table.account()])
     if (features and not options.kind) or holds_edges(table):
         return read_edges(table, features and features.ids)
     return read_features(table)
@@ -48,21 +49,22 @@ def feature_rows(path: Path, options: ReadOptions) -> NodeRows:
     )
 
 
-def label_rows(path: Path, options: ReadOptions, dataset: Dataset) -> tuple[NodeRows, str | None]:
-    """Also the name of the table's column."""
+def _column_rows(table: Table, ids: pa.Array | None, at: int, values: pa.Array) -> NodeRows:
+    note = f"{table.path.name}: {table.options.role} from column {table.listing([at])}"
+    return NodeRows(table.path, table.options, ids, values, (note, table.account()), (table.name(at),))
+
+
+def label_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
     with reading(path):
         if not is_array_file(path):
-            ids, at = read_column(table := Table(path, options), words.LABEL, names_of(dataset))
-            return NodeRows(path, options, ids, label_texts(table, at)), table.name(at)
+            ids, at = read_column(table := Table(path, options), words.LABEL, dataset.id_texts())
+            return _column_rows(table, ids, at, label_texts(table, at))
         values, ids = load_array(path, options)
-        if (
-            sp.issparse(values)
-            or (values := np.asarray(values).squeeze()).ndim != 1
-            or values.dtype.kind not in "biufU"
-        ):
+        values = values if sp.issparse(values) else np.asarray(values).squeeze()
+        if sp.issparse(values) or values.ndim != 1 or values.dtype.kind not in "biufU":
             raise InputError(f"{path} must hold one class for each node, not {values.dtype} of shape {values.shape}")
         cells = as_text(pa.array(values.astype(np.float64) if values.dtype.kind in "bf" else values, from_pandas=True))
-        return NodeRows(path, options, ids, pc.if_else(pc.equal(cells, ""), None, cells)), None
+        return NodeRows(path, options, ids, pc.if_else(pc.equal(cells, ""), None, cells))
 
 
 def _split_members(path: Path, options: ReadOptions, names: pa.Array) -> NodeRows:
@@ -84,13 +86,11 @@ def _split_members(path: Path, options: ReadOptions, names: pa.Array) -> NodeRow
 def split_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
     with reading(path):
         if is_array_file(path):
-            return _split_members(path, options, names_of(dataset))
-        ids, at = read_column(table := Table(path, options), words.SPLIT, names_of(dataset))
+            return _split_members(path, options, dataset.id_texts())
+        ids, at = read_column(table := Table(path, options), words.SPLIT, dataset.id_texts())
         cells, codes = pc.utf8_lower(table.text(at)), {name: code for code, part in enumerate(_PARTS) for name in part}
         parts = pa.array(codes.values()).take(pc.index_in(cells, pa.array(codes.keys())))
-        odd = flags(pc.and_(parts.is_null(), cells.is_valid())) & ~flags(pc.is_in(cells, pa.array(words.MISSING)))
+        odd = flags(pc.and_(parts.is_null(), cells.is_valid())) & ~flags(pc.is_in(cells, words.MISSING_CELLS))
         if odd.any():
-            raise table.error(
-                odd, f"a part must be train, valid, test or empty, not {cells[int(odd.argmax())].as_py()!r}"
-            )
-        return NodeRows(path, options, ids, parts)
+            raise table.error(odd, f"a part is train, valid, test or empty, not {cells.filter(odd)[0].as_py()!r}")
+        return _column_rows(table, ids, at, parts)

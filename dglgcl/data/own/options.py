@@ -22,6 +22,8 @@ class ReadOptions(Settings):
     kind: Literal["edges", "features"] | None = None
     separator: Annotated[str, Field(min_length=1, max_length=1), _Symbol] | None = None
     header: bool | None = None
+    comments: bool | None = None
+    quotes: bool | None = None
     skip: Annotated[int, Field(ge=0)] | None = None
     encoding: str = "utf-8-sig"
     decimal: Annotated[Literal[".", ","], _Symbol] | None = None
@@ -47,6 +49,9 @@ class ReadOptions(Settings):
     def flag(self, *assignments: str) -> str:
         """For messages: the options that would settle a doubt about this file."""
         return " or ".join(f"--read {self.role + '.' if self.role else ''}{one}" for one in assignments)
+
+    def ask(self, where: object, cause: str, *assignments: str) -> InputError:
+        return InputError(f"{where}: {cause}" + f"; add {self.flag(*assignments)}" * bool(assignments))
 
 
 def options_by_role(read: Mapping[str, Any], given: Container[str]) -> dict[str, ReadOptions]:

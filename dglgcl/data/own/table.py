@@ -1,28 +1,25 @@
 """A table from text or Parquet: its columns, its header, and where each row stands in the file."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
-from numpy.typing import NDArray
 
 from ...errors import InputError
-from ..naming import as_text
+from ...naming import as_text
 from . import words
 from .delimited import DelimitedFile
 from .options import ReadOptions
+from .words import Mask, flags
 
 _SAMPLE = 1000
 _NOT_TABLES = (".xlsx", ".xls", ".ods", ".pt", ".pth", ".pkl", ".pickle", ".zip", ".json", ".gml", ".graphml", ".gexf")
-
-
-def flags(mask: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
-    return np.asarray(mask.fill_null(False))
 
 
 def _parquet_columns(path: Path) -> tuple[list[pa.ChunkedArray], list[str]]:
@@ -44,67 +41,57 @@ class Table:
     """Without empty rows. `names` is None for as long as the first row is not known to be a header."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path, self.options, self._text = path, options, None
+        self.path, self.options, self.separator, self._skipped = path, options, "", Counter[str]()
         self.names: list[str] | None
         if path.suffix.lower() in _NOT_TABLES:
             raise InputError(f"{path}: {path.suffix} files are not read; save the table as CSV or Parquet")
         if path.suffix.lower() in (".parquet", ".pq"):
             self.columns, self.names = _parquet_columns(path)
+            self._unit, self._lines = "row", np.arange(len(self.columns[0]) if self.columns else 0)
+            filled = flags(reduce(pc.or_, map(pc.is_valid, self.columns))) if self.width > 1 else self._lines >= 0
+            self._skip(~filled, "empty")
         else:
-            self._text = DelimitedFile(path, options)
-            self.columns, self.names = self._text.read(), self._text.names
-        self._rows = np.arange(len(self.columns[0]) if self.columns else 0)
-        self._tidy()
+            file = DelimitedFile(path, options)
+            self._unit, self._lines, self._skipped, self.separator = "line", file.lines, file.skipped, file.separator
+            used = [at for at, column in enumerate(file.columns) if flags(column.is_valid())[file.kept].any()]
+            self.columns, self.names = [file.columns[at] for at in used], file.names and [file.names[at] for at in used]
+            self._keep(file.kept)
+        if self.names is None and (options.header or words.is_plain_header(self.first_row())):
+            self.settle_header()
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._lines)
 
     @property
     def width(self) -> int:
         return len(self.columns)
 
-    def _tidy(self) -> None:
-        if len(self):
-            filled = flags(reduce(pc.or_, map(pc.is_valid, self.columns)))
-            if self.width == 1 + bool(self._text):  # In one column, an empty cell keeps the others in their places.
-                filled = np.maximum.accumulate(filled[::-1])[::-1] | (self._text is None)
-            self.keep(filled)
-        if self._text and len(self):
-            commented = flags(pc.match_substring_regex(self.columns[0], "^#[^/!]*$"))
-            others = self.columns[0].filter(~commented)[1:_SAMPLE].drop_null().to_pylist() if commented.any() else []
-            if others and all(map(words.is_whole, others)):
-                self.keep(~commented)  # Among numbers, "#7" is no name.
-            if self.columns[-1].null_count < len(self):
-                raise self.error(flags(self.columns[-1].is_valid()), "the row has more cells than the others")
-            names = [*(self.names or []), *[""] * self.width]
-            used = [at for at in range(self.width) if names[at] or self.columns[at].null_count < len(self)]
-            self.columns, self.names = [self.columns[at] for at in used], self.names and [names[at] for at in used]
-        if self.names and self._text and self.width > 1:  # Files that were joined end to end repeat the header.
-            self.keep(~flags(pc.and_(*(pc.equal(self.columns[at], self.names[at]) for at in (0, 1)))))
-        if not len(self):
+    def _keep(self, rows: Mask) -> None:
+        if not rows.any():
             raise InputError(f"{self.path} has no rows")
-        if self.names is None and self.options.header:
-            self._take_header()
+        if not rows.all():
+            self.columns, self._lines = [column.filter(rows) for column in self.columns], self._lines[rows]
 
-    def keep(self, mask: NDArray[Any]) -> None:
-        if not mask.all():
-            self.columns, self._rows = [column.filter(mask) for column in self.columns], self._rows[mask]
+    def _skip(self, rows: Mask, cause: str) -> None:
+        self._skipped[cause] += int(rows.sum())
+        self._keep(~rows)
 
-    def error(self, rows: NDArray[Any] | int, cause: str) -> InputError:
-        """About a row, or the first of a mask."""
-        row = int(self._rows[rows if isinstance(rows, int) else rows.argmax()])
-        return InputError(
-            f"{self.path}, {f'line {self._text.line_of(row)}' if self._text else f'row {row + 1}'}: {cause}"
-        )
+    def account(self) -> str:
+        """Every line, as a row or as skipped for a cause."""
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in self._skipped.items() if count)
+        skipped = f"{self._skipped.total():,} skipped" + f" ({causes})" * bool(causes)
+        return f"{self.path.name}: {len(self) + self._skipped.total():,} {self._unit}s = {len(self):,} rows + {skipped}"
+
+    def error(self, rows: Mask | int, cause: str, *assignments: str) -> InputError:
+        """About a row, or the first of a mask, with the options that would settle it."""
+        line = self._lines[rows if isinstance(rows, int) else rows.argmax()]
+        return self.options.ask(f"{self.path}, {self._unit} {line + 1}", cause, *assignments)
+
+    def ask_about_header(self, cause: str) -> InputError:
+        return self.error(0, f"{cause}, so the first row may be a header or not", "header=yes", "header=no")
 
     def first_row(self) -> list[str]:
         return [column[0].as_py() or "" for column in self.columns]
-
-    def _take_header(self) -> None:
-        self.names = self.first_row()
-        if len(self) == 1:
-            raise InputError(f"{self.path} has no rows below its header")
-        self.columns, self._rows = [column[1:] for column in self.columns], self._rows[1:]
 
     def starts_by_counting(self) -> bool:
         """As pandas does above columns without names, perhaps after a name for the ids."""
@@ -112,26 +99,26 @@ class Table:
         after_a_name = self.width > 1 and not words.is_number(first[0])
         return first[after_a_name:] == [str(number) for number in range(self.width - after_a_name)]
 
-    def has_evident_header(self) -> bool:
-        first = self.first_row()
-        if self.width == 1 and words.word(first[0]) in words.LABEL + words.SPLIT:
+    def _has_evident_header(self) -> bool:
+        first, word = self.first_row(), words.word(self.first_row()[0])
+        if words.is_plain_header(first) or (self.width == 1 and word in words.LABEL + words.SPLIT):
             return True
         if self.starts_by_counting():
             counting = range(not words.is_number(first[0]), self.width if self.options.role else min(2, self.width))
-            return (
-                self.width > 3
-                or not first[0]
-                or any(self.kind(at, 1) != "whole" for at in counting if len(self) > 1)
-                or first[0] == "id"
-            )
-        if self.width > 1 and words.word(first[0]) in words.PLAIN_ID[:3]:
+            above_others = len(self) > 1 and any(self.kind(at, 1) != "whole" for at in counting)
+            return self.width > 3 or first[0] in ("", "id") or above_others
+        if self.width > 1 and word in words.PLAIN_ID[:3]:
             return first[0] not in self.sample(0, 1) + self.sample(1, 1)
         text = [at for at, cell in enumerate(first) if cell.casefold() not in words.MISSING]
         return not any(map(words.is_number, first)) and any(self.kind(at, 1) in ("whole", "real") for at in text)
 
     def settle_header(self, otherwise: Callable[[], bool] = lambda: False) -> None:
-        if self.names is None and self.options.header is None and (self.has_evident_header() or otherwise()):
-            self._take_header()
+        told = self.options.header
+        if self.names is None and (self._has_evident_header() or otherwise() if told is None else told):
+            self.names = self.first_row()
+            self._skip(np.arange(len(self)) == 0, "header")
+        if self.names and self.separator and self.width > 1:  # Files that were joined end to end repeat it.
+            self._skip(flags(pc.and_(*(pc.equal(self.columns[at], self.names[at]) for at in (0, 1)))), "header")
 
     def sample(self, at: int, start: int = 0) -> list[str]:
         cells = self.columns[at][start : start + max(20, _SAMPLE * 20 // max(20, self.width))].to_pylist()
@@ -185,9 +172,7 @@ class Table:
         try:
             return as_text(self.columns[at])
         except pa.ArrowException:
-            raise InputError(
-                f"{self.path}: column {self.listing([at])} holds {self.columns[at].type}, not names"
-            ) from None
+            raise self.error(0, f"column {self.listing([at])} holds {self.columns[at].type}, not names") from None
 
     def ids(self, at: int) -> pa.Array:
         if self.columns[at].null_count:

@@ -1,7 +1,16 @@
 """The column names that people use, and what counts as a number."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Mask = NDArray[Any]
 
 
 def _ends(number: int, *words: str) -> tuple[str, ...]:
@@ -12,6 +21,8 @@ def _ends(number: int, *words: str) -> tuple[str, ...]:
 # In each, an earlier word wins.
 SOURCE = (*_ends(1, "source", "src", "from", "origin", "head", "start"), "nodea", "u")
 TARGET = (*_ends(2, "target", "dst", "dest", "destination", "to", "tgt", "tail", "end"), "nodeb", "v")
+VAGUE_ENDS = ("from", "to", "start", "end", "head", "tail", "origin", "u", "v")
+"""These name years, positions and speeds too."""
 WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength")
 PLAIN_ID = ("id", "nodeid", "node", "ids", "vertex")
 ID = (*PLAIN_ID, "nodename", "name", "key")
@@ -20,17 +31,29 @@ INDEX = ("", "unnamed0", "index")
 LABEL = ("label", "labels", "class", "target", "y")
 SPLIT = ("split", "part", "set", "subset")
 MISSING = ("", "na", "n/a", "nan", "null", "none", "?", "#n/a", "-")
+MISSING_CELLS = pa.array(MISSING)
+NO_LABEL = pa.array([*MISSING, "unknown", "unlabelled", "unlabeled", "missing"])
 ID_OF_SOMETHING = re.compile(r"(?i:.*[ _]id)|.*[a-z](Id|ID)")
-_NUMBER = re.compile(
-    r"[+-]?(?=[.,]?[0-9])[0-9]*([.,'\s][0-9]{3})*([.,][0-9]*)?(e[+-]?[0-9]+)?|true|false|[+-]?inf(inity)?",
-    re.IGNORECASE,
-)
+_DIGITS = r"([0-9]+([.,'\s\xa0][0-9]{3})*([.,][0-9]*)?|[.,][0-9]+)"
+_NUMBER = re.compile(rf"(?i)^([+-]?({_DIGITS}(e[+-]?[0-9]+)?|inf(inity)?)|true|false)$")
 _WHOLE = re.compile(r"[+-]?[0-9]+([.,]0*)?")
+
+
+def flags(mask: pa.Array | pa.ChunkedArray) -> Mask:
+    return np.asarray(mask.fill_null(False))
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
+    return flags(pc.match_substring_regex(cells, pattern))
+
+
+def may_be_numbers(cells: pa.Array) -> Mask:
+    return matches(cells, _NUMBER.pattern) | flags(pc.is_in(pc.utf8_lower(cells.fill_null("")), MISSING_CELLS))
 
 
 def word(name: str) -> str:
     """Without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name).casefold())
 
 
 def is_number(cell: str) -> bool:
@@ -51,10 +74,7 @@ def names_edges(names: Sequence[str]) -> bool:
     return position(names, SOURCE) is not None and position(names, TARGET) is not None
 
 
-def is_plain_header(cells: Sequence[str], next_row: Sequence[str]) -> bool:
-    """Whether a row can only be a header, wherever it stands."""
-    if any(map(is_number, cells)):
-        return False
+def is_plain_header(cells: Sequence[str]) -> bool:
     about_nodes = position(cells, ID) is not None and position(cells, LABEL + SPLIT) is not None
-    above_numbers = position(cells, ID[:2]) is not None and any(map(is_number, next_row))
-    return names_edges(cells) or about_nodes or above_numbers or position(cells, ["smiles"]) is not None
+    named = names_edges(cells) or about_nodes or position(cells, ["smiles"]) is not None
+    return (named or (len(cells) > 1 and position(cells, ID[:2]) is not None)) and not any(map(is_number, cells))

@@ -54,10 +54,12 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
     def inputs(self, graph: Graphs | None, features: Any) -> Inputs:
         """A model that was fitted on a collection takes one graph for a collection of one, as a last batch may be."""
         on_graphs = hasattr(self, "settings_") and self.settings_.level == "graph" and graph is not None
-        return collect(graph, features, self.device) if on_graphs else self.training_inputs(graph, features)
+        return super().inputs([graph] if on_graphs and not is_collection(graph) else graph, features)
 
     def training_inputs(self, graph: Graphs | None, features: Any) -> Inputs:
-        return collect(graph, features, self.device) if is_collection(graph) else super().inputs(graph, features)
+        if is_collection(graph):
+            return collect(graph, features, self.device)
+        return super().training_inputs(graph, features)
 
     def fit(
         self,

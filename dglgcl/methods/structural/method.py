@@ -11,6 +11,7 @@ from ...graph_sets import Graphs, collect, is_collection
 from ...graphs import to_adjacency
 from ...inputs import Inputs
 from ...objective import Objective, Schedule
+from ...schema import graph_ids
 from ...structure.block_model import generate_graphs
 from ...structure.local import min_max_scaled, structural_features
 from ..base import Method
@@ -44,7 +45,8 @@ class StructuralPretraining(Method[StructuralSettings]):
         if is_collection(graph):
             shape = collect(graph, device=self.device, shape_only=True)
         else:
-            shape = Inputs(to_adjacency(graph, self.device, weighted=False), torch.empty(0), structural=True)
+            adjacency = to_adjacency(graph, self.device, weighted=False)
+            shape = Inputs(adjacency, torch.empty(0), structural=True, ids=graph_ids(graph))
         return replace(
             shape, features=structural_features(shape.graph.pattern, self.settings.influence_hops).to(self.device)
         )

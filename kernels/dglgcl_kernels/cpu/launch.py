@@ -1,7 +1,12 @@
 """Compile a Numba body and call it on tensors, with as many threads as torch uses."""
 
 import functools
+import multiprocessing
+import os
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -23,6 +28,34 @@ def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
     return [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in flat]
 
 
+def _threading_layer() -> str | None:
+    """None until Numba has started its threads."""
+    try:
+        return numba.threading_layer()
+    except ValueError:
+        return None
+
+
+class _Threads:
+    """A forked process has none of its parent's threads, and Numba ends it if it asks for them."""
+
+    lost = multiprocessing.parent_process() is not None and _threading_layer() is not None
+    in_use = threading.Lock()
+
+    @classmethod
+    def after_fork(cls) -> None:
+        cls.lost, cls.in_use = _threading_layer() is not None, threading.Lock()
+
+    @classmethod
+    def turn(cls) -> AbstractContextManager[Any]:
+        """Numba's own pool, which it takes where OpenMP is missing, aborts when two threads call in."""
+        return cls.in_use if numba.threading_layer() == "workqueue" else nullcontext()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Threads.after_fork)
+
+
 def serial(body: Callable[..., Any]) -> Callable[..., Any]:
     compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(body)
     return functools.wraps(body)(lambda *arguments: compiled(*_arrays(arguments)))
@@ -32,19 +65,28 @@ def threaded(body: Callable[..., Any]) -> Callable[..., Any]:
     """The body's first argument, the thread count, is supplied here. No result may depend on it."""
     compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, parallel=True, **_OPTIONS)(body)
 
+    @functools.cache
+    def on_one_thread() -> Callable[..., Any]:
+        twin = FunctionType(body.__code__, body.__globals__)
+        twin.__qualname__ = f"{body.__qualname__}_on_one_thread"  # Numba's cache goes by the name, not the options.
+        return serial(twin)
+
     @functools.wraps(body)
     def launch(*arguments: Any) -> Any:
+        if _Threads.lost:
+            return on_one_thread()(1, *arguments)
         wanted = torch.get_num_threads()
         before = numba.get_num_threads()
         if torch.get_num_threads() != wanted:  # Starting Numba resets the OpenMP pool that torch shares.
             torch.set_num_threads(wanted)
-        if wanted >= before:
-            return compiled(before, *_arrays(arguments))
-        numba.set_num_threads(wanted)
-        try:
-            return compiled(wanted, *_arrays(arguments))
-        finally:
-            numba.set_num_threads(before)
+        with _Threads.turn():
+            if wanted >= before:
+                return compiled(before, *_arrays(arguments))
+            numba.set_num_threads(wanted)
+            try:
+                return compiled(wanted, *_arrays(arguments))
+            finally:
+                numba.set_num_threads(before)
 
     return launch
 

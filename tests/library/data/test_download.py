@@ -1,3 +1,4 @@
+import hashlib
 import io
 import shutil
 import threading
@@ -42,7 +43,7 @@ def server(monkeypatch):
 
 
 @pytest.fixture
-def published(server, ogb_folder, planetoid_folder, geom_gcn_folder, airports_file, tmp_path):
+def published(server, ogb_folder, planetoid_folder, geom_gcn_folder, airports_file, tmp_path, monkeypatch):
     ogb_folder.rename(ogb_folder.with_name("arxiv"))
     archive, arrays = Path(shutil.make_archive(tmp_path / "arxiv", "zip", ogb_folder.parent, "arxiv")), io.BytesIO()
     np.savez(arrays, node_features=np.eye(3), node_labels=[0, 1, 1], edges=[[0, 1]])
@@ -52,6 +53,7 @@ def published(server, ogb_folder, planetoid_folder, geom_gcn_folder, airports_fi
     for file in geom_gcn_folder.iterdir():
         server.files[f"{'splits' if file.suffix == '.npz' else 'new_data/texas'}/{file.name}"] = file.read_bytes()
     server.files["minesweeper.npz"] = arrays.getvalue()
+    monkeypatch.setitem(ogb.SHA256, "ogbn-arxiv", hashlib.sha256(server.files["arxiv.zip"]).hexdigest())
     return server
 
 
@@ -88,3 +90,27 @@ def test_a_page_served_in_place_of_the_data_is_not_kept(published, tmp_path, nam
     with pytest.raises(InputError, match="damaged"):
         load_dataset(name, tmp_path / "root")
     assert not contents(tmp_path / "root")
+
+
+def test_an_archive_with_another_digest_is_not_kept(published, tmp_path):
+    published.files["arxiv.zip"] += b"\0"  # It is still a good zip file.
+    with pytest.raises(InputError, match="SHA-256"):
+        load_dataset("ogbn-arxiv", tmp_path / "root")
+    assert not contents(tmp_path / "root")
+
+
+def test_every_ogb_address_is_https():
+    assert all(ogb.address(name).startswith("https://") for name in ogb.NAMES)
+
+
+@pytest.mark.parametrize(("name", "folder", "nodes"), [("ogbn-arxiv", "ogbn_arxiv", 4), ("cora", "cora", 6)])
+def test_an_empty_raw_folder_does_not_stop_a_download(published, tmp_path, name, folder, nodes):
+    (tmp_path / "root" / folder / "raw").mkdir(parents=True)
+    (notes := tmp_path / "root" / folder / "notes.txt").write_text("mine")
+    assert load_dataset(name, tmp_path / "root").graph.num_nodes() == nodes and notes.read_text() == "mine"
+
+
+def test_pytorch_geometrics_folders_need_no_download(server, planetoid_folder, tmp_path):
+    shutil.copytree(planetoid_folder, tmp_path / "root/Cora/raw")
+    for data in ("cora", tmp_path / "root/Cora"):
+        assert load_dataset(data, tmp_path / "root").graph.num_nodes() == 6

@@ -38,6 +38,15 @@ def test_matrix_market_scipy_and_dgl_files():
     assert load_dataset("graph.mtx").node_ids.tolist() == [1, 2, 3, 4]
 
 
+def test_a_dgl_file_that_is_cut_anywhere_is_refused():
+    dgl.save_graphs("graph.dgl", dglgcl.from_scipy(WEIGHTS))
+    content = Path("graph.dgl").read_bytes()
+    for size in [0, 10, 2000, *range(4096, len(content), 3), len(content) - 1]:
+        Path("graph.dgl").write_bytes(content[:size])
+        with pytest.raises(InputError, match="damaged"):
+            load_dataset("graph.dgl")
+
+
 def test_a_dgl_file_of_several_graphs_is_a_collection():
     graphs, labels = collection(5, molecules=True)
     dgl.save_graphs("graphs.dgl", graphs, {"labels": labels})

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import unicodedata
 from pathlib import Path
 
@@ -95,6 +96,37 @@ def test_every_form_gives_the_clean_result(form):
     assert alone.graph is None and alone.node_ids[:2].tolist() == ["Bob", "Anna"] and alone.features.shape == (8, 2)
 
 
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_line_is_a_row_or_is_counted_as_skipped(form):
+    name = saved(text := SAVED_AS[form](EDGES))
+    lines, rows, skipped, causes = re.search(
+        r"(\d+) lines = (\d+) rows \+ (\d+) skipped(.*)", load_dataset(name).notes[-1]
+    ).groups()
+    assert (int(lines), int(rows)) == (len(text.splitlines()), 5)
+    assert int(skipped) == int(lines) - 5 == sum(map(int, re.findall(r"\d+", causes)))
+
+
+def test_the_causes_are_named():
+    notes = load_dataset(saved("junk\nTitle\n# note\n\nfrom,to\na,b\nb,b\nfrom,to\n"), read={"header": "yes"}).notes
+    assert notes[0].endswith("1 rows are loops or weigh 0")
+    assert notes[1] == "edges.csv: 8 lines = 2 rows + 6 skipped (1 empty, 1 comment, 2 title, 2 header)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,start,end,gc\ng1,100,250,0.4\ng2,300,480,0.5\n",
+        "station,u,v,temp\nA,1.5,2.5,20\nB,0.5,1.5,21\n",
+        "u,v,temp\n1.5,2.5,20\n0.5,1.5,21\n",
+        "id,source,age,target\na,web,31,0\nb,shop,45,1\n",
+    ],
+)
+def test_values_that_are_called_like_the_ends_of_edges(text):
+    with pytest.raises(InputError, match="kind=features"):
+        load_dataset(saved(text))
+    assert load_dataset("edges.csv", read={"kind": "features"}).features.shape[0] == 2
+
+
 def test_gzip_parquet_other_encodings_and_odd_paths():
     Path("year=2027 [copy]").mkdir()
     rows = list(csv.DictReader(io.StringIO(EDGES)))
@@ -121,11 +153,19 @@ def test_any_names_stay_as_typed(pairs, separator):
     ("text", "expected"),
     [
         ("# SNAP\n# FromNodeId\tToNodeId\tTime\n5\t1000000000000\t99\n", {("1000000000000", "5"): 1}),
-        ("A small graph here\n1 2\n#2 9\n2\t3\n", {("1", "2"): 1, ("2", "3"): 1}),
+        ("A small graph here\n1 2\n# 2 9\n#no edge\n2\t3\n", {("1", "2"): 1, ("2", "3"): 1}),
         ("#ml,#ai\n#ai,bob\n", {("#ai", "#ml"): 1, ("#ai", "bob"): 1}),
         ("go,from\nto,go\nfrom,to\nto,go\n", {("from", "go"): 1, ("go", "to"): 1, ("from", "to"): 1}),
         ("protein1,protein2\nx,y\n", {("x", "y"): 1}),
-        ("user_1,user_2\nuser_3,user_4\n", {("user_1", "user_2"): 1, ("user_3", "user_4"): 1}),
+        ("user_5,user_2\nuser_3,user_4\n", {("user_2", "user_5"): 1, ("user_3", "user_4"): 1}),
+        ("from,to\n1,2\n#go,1\n#go,3\n", {("1", "2"): 1, ("#go", "1"): 1, ("#go", "3"): 1}),
+        ("# by me, today\nfrom,to\na,b\n", {("a", "b"): 1}),
+        ("from,to,w\na,b,1\n% up,a,2\n# of c,a,3\n# no,b,c\n", {("a", "b"): 1, ("% up", "a"): 2, ("# of c", "a"): 3}),
+        ("arm neck\nhead tail\nhead neck\n", {("arm", "neck"): 1, ("head", "tail"): 1, ("head", "neck"): 1}),
+        ('from,to\n5" disk,a\nb,3" disk\n', {('5" disk', "a"): 1, ('3" disk', "b"): 1}),
+        ("from,to,time\n1,2,99\n2,3,98\n", {("1", "2"): 1, ("2", "3"): 1}),
+        ("from,to,w\na,b,1.250\nb,c,2.000\n", {("a", "b"): 1.25, ("b", "c"): 2}),
+        ("from;to;w\na;b;1.250\nb;c;0.500\n", {("a", "b"): 1.25, ("b", "c"): 0.5}),
         ("who,whom\n1,2\n", {("1", "2"): 1}),
         ("src,dst,year\na,b,2020\n", {("a", "b"): 1}),
         ("a b {}\nb c {'x': 1, 'weight': 2.5, 'y': 'r'}\n", {("a", "b"): 1, ("b", "c"): 2.5}),
@@ -153,9 +193,33 @@ def test_headers_comments_and_edges_are_told_apart(text, expected):
         ("from,to,w,n\na,b,high,3\n", "line 2: 'high'", {"weight": "n"}, {("a", "b"): 3}),
         (
             "By,me\na,b,1\nb,c,2\nc,a,1\n",
-            "line 1, .*skip=1",
+            "line 1: .*skip=1",
             {"skip": 1},
             {("a", "b"): 1, ("b", "c"): 2, ("a", "c"): 1},
+        ),
+        ("1 2\n#2 9\n", "line 2: .*comments=yes", {"comments": "yes"}, {("1", "2"): 1}),
+        ("from,to\na,b\n# of c,a\n", "line 3: .*comments=no", {"comments": "no"}, {("a", "b"): 1, ("# of c", "a"): 1}),
+        ('from,to\n"a,b\nc",b\n', "lines 2 to 3: .*quotes=no", {"quotes": "no"}, {('"a', "b"): 1, ("b", 'c"'): 1}),
+        ("user1,user2\nuser3,user4\n", "line 1: .*header=yes", {"header": "yes"}, {("user3", "user4"): 1}),
+        ("head tail\nhead neck\n", "header=no", {"header": "no"}, {("head", "tail"): 1, ("head", "neck"): 1}),
+        ("Made by,Ann\nfrom,to\na,b\n", "line 2: .*skip=1", {"skip": 1}, {("a", "b"): 1}),
+        (
+            "from;to;w\na;b;950\nb;c;1.200\n",
+            "line 3: .*decimal=comma",
+            {"decimal": "comma"},
+            {("a", "b"): 950, ("b", "c"): 1200},
+        ),
+        (
+            "from,to,w\na,b,950\nb,c,1.250\n",
+            "line 3: .*decimal=point",
+            {"decimal": "point"},
+            {("a", "b"): 950, ("b", "c"): 1.25},
+        ),
+        (
+            "who,firm,start,end\nann,x,1,2\nbob,x,2,3\n",
+            "source=NAME",
+            {"source": "who", "target": "firm"},
+            {("ann", "x"): 1, ("bob", "x"): 1},
         ),
         ("1,2,3,4,5\n2,1,0,0,1\n", "kind=edges", {"kind": "edges"}, {("1", "2"): 3}),
     ],
@@ -171,6 +235,8 @@ def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, re
     [
         ("", "no rows"),
         ("source,target\n", "no rows"),
+        ("source,target\na,b\nSmith, Jo,c\n", "line 3: the row has more cells"),
+        ("source target\n7 2 0.5\n2 3 0.5\n", "line 2: the row has more cells"),
         ("source\na\nb\n", "two columns"),
         ("0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
         ("0,1.0\n1,2.0\n", "like 7.0"),
@@ -178,7 +244,7 @@ def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, re
         ("0704.0001,0704.0002\n0704.0002,0704.0001\n", "kind=edges"),
         ('source,target\n"a\nb",c\nd,\n', "line 4: there is no id"),
         ("source,target\n" + "a,b\n" * 300 + "a,b,c\n", "line 302: the row has more cells"),
-        ("source,target\n" + "a,b\n" * 300 + "a,b,c,d\n", "line 302: a quote .* too many"),
+        ("source,target\n" + "a,b\n" * 300 + "a,b,c,d\n", "line 302: the row has more cells"),
         ("source,target\n" + "a,b\n" * 300 + 'a,"b\nc,d\n', "line 302: a quote is not closed"),
     ],
     ids=lambda value: value[-20:],

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import shutil
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -37,6 +38,16 @@ def test_damaged_ogb_files(ogb_folder, content, message):
     (ogb_folder / "raw/edge.csv.gz").write_bytes(content)
     with pytest.raises(InputError, match=message):
         load_dataset(ogb_folder)
+
+
+def test_the_split_is_the_one_that_ogb_names(ogb_folder):
+    expected = load_dataset(ogb_folder).split.train.tolist()
+    (ogb_folder / "split/.DS_Store").touch()
+    shutil.copytree(ogb_folder / "split/time", ogb_folder / "split/another")
+    shutil.copy(ogb_folder / "split/time/test.csv.gz", ogb_folder / "split/another/train.csv.gz")
+    assert load_dataset(ogb_folder).split.train.tolist() == expected
+    with pytest.raises(InputError, match="the splits another, time"):
+        load_dataset(ogb_folder.rename(ogb_folder.with_name("mine")))
 
 
 def test_the_cache_parses_once_and_notices_changes_and_damage(ogb_folder):

@@ -1,0 +1,48 @@
+"""From the text of each node's label to a class number."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from ...errors import InputError
+from ...naming import match_key, numbered
+from ..dataset import UNLABELLED
+from . import words
+from .options import ReadOptions
+
+
+def _whole_values(path: Path, texts: tuple[str, ...]) -> list[int] | None:
+    """None where the labels are names. 01 beside 1 is a name."""
+    if not all(words.is_number(text) and not text[-1].isalpha() for text in texts):
+        return None
+    if odd := [text for text in texts if not words.is_whole(text) or len(text) > 18]:
+        raise InputError(f"{path}: a label must be a name or a whole number, not {odd[0]}")
+    digits = [text.replace(",", ".").partition(".")[0] for text in texts]
+    return list(map(int, digits)) if len(set(digits)) == len(set(map(int, digits))) else None
+
+
+def read_classes(cells: pa.Array, path: Path, options: ReadOptions) -> tuple[Tensor | None, Any, list[str]]:
+    """The labels, the classes' names, and notes. Whole numbers from 0 are themselves; others are numbered in order."""
+    cells, notes = pc.if_else(pc.equal(cells, options.unknown or ""), None, cells), []
+    distinct, place = numbered(match_key(cells.drop_null()))
+    names = tuple(pc.utf8_normalize(distinct, "NFC").to_pylist())
+    if not options.column and len(place) > 5 and len(names) > 0.9 * len(place):  # As in Gephi's Label.
+        cause = f"nearly every node has its own label, such as {names[0]!r}, so these are names and not classes"
+        return None, None, [f"{path.name}: {cause}; if they are classes, add {options.flag('column=NAME')}"]
+    values = _whole_values(path, names)
+    negative = sorted({value for value in values or () if value < 0})
+    if values and negative and (options.unknown is not None or set(values) == {-1, 1}):
+        order, ranks = np.unique(values, return_inverse=True)
+        values, names, place = None, tuple(map(str, order)), ranks[place]
+    elif len(negative) > 1:
+        raise options.ask(path, f"the labels {negative} may be classes, or else should be empty", "unknown=nothing")
+    elif negative:
+        notes = [f"{path.name}: {negative[0]} means no label; if it is a class, add {options.flag('unknown=nothing')}"]
+    labels = np.full(len(cells), UNLABELLED)
+    labels[words.flags(cells.is_valid())] = np.array(values)[place] if values else place
+    return torch.from_numpy(labels), None if values else names, notes

@@ -1,0 +1,133 @@
+"""Which column is which, and whose each row is: features are matched by name and id wherever both sides have them."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .errors import InputError
+from .naming import as_node_ids, as_text, packed, places, repeated, unpacked
+
+Names = tuple[str, ...]
+
+
+def describe_features(features: Tensor, names: Names, ids: NDArray[Any] | None) -> None:
+    """Let a table's tensor carry its header and ids, in forms that `torch.load` opens. Its copies have neither."""
+    vars(features)["feature_names"] = names
+    if ids is not None:
+        vars(features)["packed_ids"] = torch.tensor(packed("ids", ids)["ids"])
+
+
+def column_names(features: Any) -> Names | None:
+    """A name that is repeated gets its number."""
+    given = features.columns if hasattr(features, "iloc") and features.ndim == 2 else None
+    seen, names = Counter[str](), []
+    for name in getattr(features, "__dict__", {}).get("feature_names", ()) if given is None else given:
+        seen[name := unicodedata.normalize("NFC", str(name).strip())] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(names) or None
+
+
+def _some(names: Sequence[Any]) -> str:
+    return ", ".join(map(repr, names[:5])) + f" and {len(names) - 5:,} more" * (len(names) > 5)
+
+
+def _differences(missing: Sequence[Any], extra: Sequence[Any]) -> str:
+    return "; ".join(f"{kind}: {_some(names)}" for kind, names in (("missing", missing), ("extra", extra)) if names)
+
+
+def in_column_order(features: Any, wanted: Names | None) -> Any:
+    """pandas' default names, 0, 1, 2 and so on, are matched only with their like."""
+    given = column_names(features)
+    if given is None or wanted is None or given == wanted:
+        return features
+    place, known = {name: at for at, name in enumerate(given)}, set(wanted)
+    if known != place.keys():
+        if tuple(map(str, range(len(given)))) in (given, wanted):
+            return features
+        differences = _differences(
+            [one for one in wanted if one not in place], [one for one in given if one not in known]
+        )
+        raise InputError(f"the features' columns are not those that the model was fitted on; {differences}")
+    order = [place[name] for name in wanted]
+    if not isinstance(features, Tensor):
+        return features.iloc[:, order]
+    vars(ordered := features[:, order]).update(vars(features), feature_names=wanted)
+    return ordered
+
+
+def id_texts(ids: Any) -> pa.Array:
+    """NetworkX and pandas allow any object as an id."""
+    try:
+        return as_text(ids.numpy(force=True) if isinstance(ids, Tensor) else ids)
+    except (pa.ArrowException, OverflowError):
+        return as_text([str(one) for one in ids])
+
+
+def graph_ids(graph: Any) -> NDArray[Any] | None:
+    """None where the nodes are only numbered."""
+    ids = getattr(graph, "node_ids", None)
+    return (
+        None
+        if ids is None or len(ids) != graph.num_nodes() or getattr(graph, "is_numbered", False)
+        else np.asarray(ids)
+    )
+
+
+def row_ids(features: Any) -> NDArray[Any] | None:
+    """None for an array, and for a DataFrame with the index that pandas gives by default."""
+    if isinstance(features, Tensor) and "packed_ids" in vars(features):
+        return as_node_ids(unpacked(vars(features)["packed_ids"].numpy()))
+    if not hasattr(features, "iloc"):
+        return None
+    ids = features.index.to_numpy()
+    return None if features.index.name is None and np.array_equal(ids, np.arange(len(ids))) else ids
+
+
+def _is_reordered_range(ids: Any) -> bool:
+    texts, numbers = id_texts(ids), as_text(np.arange(len(ids)))
+    return not texts.equals(numbers) and bool((places(numbers, texts) >= 0).all())
+
+
+def in_node_order(features: Any, graph: Any) -> Any:
+    """A row for each node of one graph."""
+    nodes, rows = graph_ids(graph), row_ids(features)
+    if nodes is None or rows is None:
+        ids = rows if nodes is None else nodes
+        if not hasattr(features, "iloc") or ids is None or not _is_reordered_range(ids):
+            return features
+        if features.index.name is None:  # The row numbers of one side are the ids of the other, in another order.
+            raise InputError(
+                "the DataFrame's rows may go with the nodes in order, or by its index; "
+                "pass features.to_numpy() for the first, or features.rename_axis('id') for the second"
+            )
+    nodes, rows = id_texts(np.arange(graph.num_nodes()) if nodes is None else nodes), id_texts(rows)
+    if nodes.equals(rows):
+        return features
+    if (again := repeated(rows)).any():
+        raise InputError(f"the features have more than one row for the id {_some(rows.filter(again).to_pylist())}")
+    found = places(nodes, rows)
+    if len(nodes) != len(rows) or found.min(initial=0) < 0:
+        differences = _differences(
+            nodes.filter(found < 0).to_pylist(), rows.filter(places(rows, nodes) < 0).to_pylist()
+        )
+        raise InputError(f"the ids of the features' rows are not the graph's node_ids; {differences}")
+    return features[torch.tensor(found)] if isinstance(features, Tensor) else features.iloc[found]
+
+
+def rows_with_ids(ids: Any, known: Any, size: int) -> NDArray[Any]:
+    """Without `known` ids, a row's id is its number."""
+    if isinstance(ids, str) or not hasattr(ids, "__len__") or not len(ids):
+        raise InputError(f"ids must be a non-empty list of ids, not {ids!r}")
+    wanted = id_texts(ids if isinstance(ids, Tensor) else list(ids))
+    found = places(wanted, id_texts(np.arange(size) if known is None else known))
+    if found.min() < 0:
+        numbers = f"; this data has no ids of its own, so they are 0 to {size - 1}" * (known is None)
+        raise InputError(f"there is no row with the id {_some(wanted.filter(found < 0).to_pylist())}{numbers}")
+    return found
