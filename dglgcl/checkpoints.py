@@ -33,7 +33,11 @@ def check_same_job(where: object, saved: dict[str, Any], asked: dict[str, Any]) 
     asked = json.loads(json.dumps(asked))
     for name in asked:
         if name in saved and saved[name] != asked[name]:
-            cause = f"other {name}" if name in ("data", "ids", "labels") else f"{name}={saved[name]}, not {asked[name]}"
+            cause = (
+                f"other {name}"
+                if name in ("data", "ids", "columns", "labels")
+                else f"{name}={saved[name]}, not {asked[name]}"
+            )
             raise InputError(f"cannot resume: {where} was trained with {cause}")
 
 

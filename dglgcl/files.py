@@ -81,9 +81,13 @@ def save_array(path: Path, array: NDArray[Any]) -> None:
         file.write(array.reshape(-1).view(np.uint8).data)
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_text(path: Path, text: str) -> None:
     with atomically(path) as draft:
-        draft.write_text(json.dumps(content, indent=2) + "\n")
+        draft.write_text(text, "utf-8", errors="replace")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:

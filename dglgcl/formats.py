@@ -30,7 +30,9 @@ def files_of_format_1(folder: Path) -> list[str]:
     with contextlib.suppress(OSError, InputError, KeyError, TypeError):
         run = read_json(folder / "settings.json")
         if run["format_version"] == 1 and isinstance(run["settings"], dict):
-            names = ["settings.json", "metrics.json", "model.safetensors", "report.html"]
+            names = ["settings.json", "metrics.json", "model.safetensors"]
+            report = folder / "report.html"
+            names += [report.name] * (report.is_file() and b"dglgcl" in report.read_bytes())
             names += ["embeddings.npy", "nodes.csv"] * bool(run["source"]["data"])
             return names + ["graph.npz"] * (run["method"] == "sublime")
     with contextlib.suppress(OSError, InputError):

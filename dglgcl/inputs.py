@@ -18,6 +18,11 @@ from .schema import Names, column_names, graph_ids, in_node_order, row_ids
 from .structure.local import structural_features
 
 
+def features_of(graph: Any, features: Any) -> Any:
+    on_the_graph = features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous
+    return graph.ndata.get("feat") if on_the_graph else features
+
+
 @dataclass(frozen=True)
 class Inputs:
     """One graph, or a collection as one block-diagonal graph."""
@@ -44,8 +49,7 @@ class Inputs:
 
     @staticmethod
     def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
-        if features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous:
-            features = graph.ndata.get("feat")
+        features = features_of(graph, features)
         if features is None and graph is not None:
             adjacency = to_adjacency(graph, device)
             stand_ins = structural_features(adjacency.pattern).to(device)

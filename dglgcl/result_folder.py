@@ -10,13 +10,26 @@ from filelock import Timeout
 
 from .digests import file_digest
 from .errors import InputError
-from .files import DRAFT_PREFIX, check_not_an_input, drafting, locked, read_json, remove_drafts, write_json, writing
+from .files import (
+    DRAFT_PREFIX,
+    check_not_an_input,
+    drafting,
+    locked,
+    read_json,
+    remove_drafts,
+    write_json,
+    write_text,
+    writing,
+)
 from .formats import FORMAT_VERSION, check_version, files_of_format_1
 
 MANIFEST = "dglgcl.json"
 _LOCK = ".dglgcl.lock"
-_TABLES = (".csv", ".npy", ".npz")
-"""People edit these, and they cannot check themselves, so the manifest has their digests."""
+
+
+def _digest(path: Path) -> str | None:
+    """None for JSON, which evaluation adds to."""
+    return None if path.suffix == ".json" else file_digest(path)
 
 
 class ResultFolder:
@@ -47,6 +60,13 @@ class ResultFolder:
     def is_unfinished(self) -> bool:
         return not self._manifest()["complete"]
 
+    @property
+    def _can_resume(self) -> bool:
+        return False
+
+    def _is_replaceable(self, name: str) -> bool:
+        return (self.folder / name).is_file() and self._is_as_written(name)
+
     def existing(self, name: str) -> Path:
         path = self.folder / name
         if not (self._manifest()["complete"] and path in self.files() and path.exists()):
@@ -60,13 +80,13 @@ class ResultFolder:
         inputs = list(inputs)
         for name in names:
             check_not_an_input(path := self.folder / name, inputs)
-            if os.path.lexists(path) and not (path.is_file() and self._is_as_written(name)):
+            if os.path.lexists(path) and not self._is_replaceable(name):
                 cause = "has changed since the run wrote it" if path in self.files() else "was not written by a run"
                 raise InputError(f"{path} {cause}, so it is not replaced; move it, or choose another --out")
 
     def _check_free(self, overwrite: bool, resume: bool) -> None:
         taken = any(not file.name.startswith((DRAFT_PREFIX, _LOCK)) for file in self.folder.iterdir())
-        if taken and not overwrite and not (resume and (self.files() or self.is_unfinished)):
+        if taken and not overwrite and not (resume and self._can_resume):
             state = "holds an unfinished run; add --resume to go on," if self.is_unfinished else "is not empty;"
             state = "is not empty, and holds no run to resume;" if resume else state
             raise InputError(f"{self.folder} {state} choose another --out, or add --overwrite")
@@ -100,7 +120,7 @@ class ResultFolder:
         """Yields a folder to fill. The earlier results go only when all the new ones are written."""
         with writing(self.folder), drafting(self.folder) as draft:
             yield draft
-            new = {path.name: file_digest(path) if path.suffix in _TABLES else None for path in sorted(draft.iterdir())}
+            new = {path.name: _digest(path) for path in sorted(draft.iterdir())}
             self.check_can_take(new, [])  # Hours may have passed since the first check.
             earlier = [file.name for file in self.files()]
             self._record(dict.fromkeys([*earlier, *new]), complete=False)
@@ -110,9 +130,10 @@ class ResultFolder:
                 (draft / name).replace(self.folder / name)
             self._record(new)
 
-    def add(self, name: str) -> Path:
-        """Where to write one more file, which goes when these results do."""
+    def add(self, name: str, text: str) -> None:
+        """One more file, which goes when these results do."""
         self.check_replaceable([name])
-        if name not in (files := self._manifest()["files"]):
-            self._record(files | {name: None})
-        return self.folder / name
+        files = self._manifest()["files"]
+        self._record(files | {name: None})
+        write_text(self.folder / name, text)
+        self._record(files | {name: _digest(self.folder / name)})

@@ -22,12 +22,13 @@ from .features import to_scipy
 from .files import atomically, read_json, write_json
 from .formats import FORMAT_VERSION, upgraded_job
 from .inputs import Inputs
+from .methods import load
 from .methods.base import Method
 from .methods.sublime import SUBLIME
 from .naming import as_node_ids, as_text
 from .progress import task
 from .result_folder import ResultFolder
-from .storage import MODEL_FILE
+from .storage import MODEL_FILE, read_model
 
 _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
 _NODES, _CHECKPOINTS = "nodes.csv", "checkpoints"
@@ -55,6 +56,32 @@ class Run(ResultFolder):
     @property
     def is_finished(self) -> bool:
         return self.folder / _SETTINGS in self.files() and not self.is_unfinished
+
+    @property
+    def _can_resume(self) -> bool:
+        return self.is_finished or self.is_unfinished or bool(Checkpoints(self.checkpoint_folder).files())
+
+    def _is_replaceable(self, name: str) -> bool:
+        """A whole model that is not the run's may be the user's own, but a damaged one is no loss."""
+        if super()._is_replaceable(name):
+            return True
+        if name == MODEL_FILE and self.folder / name in self.files():
+            try:
+                read_model(self.folder / name)
+            except InputError:
+                return True
+        return False
+
+    def model(self, device: str) -> Any:
+        """The one that gave the run's embeddings."""
+        model = load(self.folder, device=device)
+        self.existing(MODEL_FILE)
+        return model
+
+    def check_whole(self) -> None:
+        for file in self.files():
+            if file.suffix != ".html":
+                self.existing(file.name)
 
     def check_can_save(self, model: Method[Any], source: Source) -> None:
         names = [MODEL_FILE, _SETTINGS, _METRICS, *[_EMBEDDINGS, _NODES] * (source.data is not None)]

@@ -21,14 +21,17 @@ def describe_features(features: Tensor, names: Names, ids: NDArray[Any] | None) 
     """Let a table's tensor carry its header and ids, in forms that `torch.load` opens. Its copies have neither."""
     vars(features)["feature_names"] = names
     if ids is not None:
-        vars(features)["packed_ids"] = torch.tensor(packed("ids", ids)["ids"])
+        vars(features)["packed_ids"] = torch.tensor(packed("ids", ids)["ids"] if ids.dtype == object else ids)
 
 
 def column_names(features: Any) -> Names | None:
     """A name that is repeated gets its number."""
-    given = features.columns if hasattr(features, "iloc") and features.ndim == 2 else None
     seen, names = Counter[str](), []
-    for name in getattr(features, "__dict__", {}).get("feature_names", ()) if given is None else given:
+    if isinstance(features, Tensor):
+        given = vars(features).get("feature_names", ())
+    else:  # Arrow's tables, and those of pandas and Polars.
+        given = features.column_names if isinstance(features, pa.Table) else getattr(features, "columns", ())
+    for name in given:
         seen[name := unicodedata.normalize("NFC", str(name).strip())] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return tuple(names) or None
@@ -54,10 +57,15 @@ def in_column_order(features: Any, wanted: Names | None) -> Any:
         differences = _differences(
             [one for one in wanted if one not in place], [one for one in given if one not in known]
         )
-        raise InputError(f"the features' columns are not those that the model was fitted on; {differences}")
+        advice = "; --read features.ignore=NAME leaves a file's column out" * (
+            isinstance(features, Tensor) and known < place.keys()
+        )
+        raise InputError(f"the features' columns are not those that the model was fitted on; {differences}{advice}")
     order = [place[name] for name in wanted]
     if not isinstance(features, Tensor):
-        return features.iloc[:, order]
+        if isinstance(features, pa.Table):
+            return features.select(order)
+        return getattr(features, "iloc", features)[:, order]
     vars(ordered := features[:, order]).update(vars(features), feature_names=wanted)
     return ordered
 
@@ -83,7 +91,8 @@ def graph_ids(graph: Any) -> NDArray[Any] | None:
 def row_ids(features: Any) -> NDArray[Any] | None:
     """None for an array, and for a DataFrame with the index that pandas gives by default."""
     if isinstance(features, Tensor) and "packed_ids" in vars(features):
-        return as_node_ids(unpacked(vars(features)["packed_ids"].numpy()))
+        ids = vars(features)["packed_ids"].numpy()
+        return as_node_ids(unpacked(ids)) if ids.dtype == np.uint8 else ids
     if not hasattr(features, "iloc"):
         return None
     ids = features.index.to_numpy()
@@ -100,14 +109,14 @@ def in_node_order(features: Any, graph: Any) -> Any:
     nodes, rows = graph_ids(graph), row_ids(features)
     if nodes is None or rows is None:
         ids = rows if nodes is None else nodes
-        if not hasattr(features, "iloc") or ids is None or not _is_reordered_range(ids):
-            return features
-        if features.index.name is None:  # The row numbers of one side are the ids of the other, in another order.
+        if hasattr(features, "iloc") and ids is not None and _is_reordered_range(ids):
+            by_index = "sort_index()" if nodes is None else "rename_axis('id')"
             raise InputError(
                 "the DataFrame's rows may go with the nodes in order, or by its index; "
-                "pass features.to_numpy() for the first, or features.rename_axis('id') for the second"
+                f"pass features.to_numpy() for the first, or features.{by_index} for the second"
             )
-    nodes, rows = id_texts(np.arange(graph.num_nodes()) if nodes is None else nodes), id_texts(rows)
+        return features
+    nodes, rows = id_texts(nodes), id_texts(rows)
     if nodes.equals(rows):
         return features
     if (again := repeated(rows)).any():
@@ -123,7 +132,7 @@ def in_node_order(features: Any, graph: Any) -> Any:
 
 def rows_with_ids(ids: Any, known: Any, size: int) -> NDArray[Any]:
     """Without `known` ids, a row's id is its number."""
-    if isinstance(ids, str) or not hasattr(ids, "__len__") or not len(ids):
+    if isinstance(ids, str) or not hasattr(ids, "__len__") or getattr(ids, "ndim", 1) != 1 or not len(ids):
         raise InputError(f"ids must be a non-empty list of ids, not {ids!r}")
     wanted = id_texts(ids if isinstance(ids, Tensor) else list(ids))
     found = places(wanted, id_texts(np.arange(size) if known is None else known))

@@ -42,11 +42,12 @@ class Selection:
     score: Callable[[], float]
     every: int
     best: dict[str, Any] | None = None
-    rows: Tensor | None = None
-    """A mask of those whose labels the score read."""
+    labels: Tensor | None = None
+    """Those that the score read, and -1 for the other rows."""
 
-    def mark(self, rows: Tensor, size: int) -> None:
-        self.rows = (torch.zeros(size, dtype=torch.bool) if self.rows is None else self.rows).index_fill_(0, rows, True)
+    def mark(self, labels: Tensor, rows: Tensor) -> None:
+        self.labels = torch.full_like(labels, -1, dtype=torch.int32) if self.labels is None else self.labels
+        self.labels[rows] = labels[rows].int()
 
     def consider(self, epoch: int, last: bool) -> None:
         if last or epoch % self.every == 0:
@@ -103,7 +104,7 @@ class Training:
             "history": dataclasses.asdict(self.history),
             "seconds": self._seconds,
             "best": self.selection and self.selection.best,
-            "selected_on": self.selection and self.selection.rows,
+            "selected_on": self.selection and self.selection.labels,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -113,7 +114,7 @@ class Training:
         self.history, self._seconds = History(**state["history"]), state["seconds"]
         self.history.resumed_from_step = self.step
         if self.selection:
-            self.selection.best, self.selection.rows = state["best"], state.get("selected_on")
+            self.selection.best, self.selection.labels = state["best"], state.get("selected_on")
         notice(f"Resuming from step {self.step:,} of {self.schedule.steps:,}")
 
     def run(self) -> History:

@@ -94,7 +94,7 @@ def embed(run: Path, device: str, source: Source, out: Path, overwrite: bool) ->
 def export(folder: Path, graph: bool, out: Path, overwrite: bool) -> None:
     _check_out(out, GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, _files_of(folder))
     run = Run(folder)
-    ids, model = run.node_ids(), load(folder, device="cpu")
+    ids, model = run.node_ids(), run.model("cpu")
     if not graph:
         export_embeddings(run.embeddings((len(ids), model.embedding_dim_)), out, ids)
     elif isinstance(model, SUBLIME):
@@ -126,7 +126,7 @@ def _check_unrecorded_selection(run: Run, model: Method[Any], dataset: Dataset, 
 
 @showing_progress()
 def evaluate_run(folder: Path, device: str, links: bool, read: dict[str, Any], **changes: Any) -> None:
-    run, model = Run(folder), load(folder, device=device)
+    model = (run := Run(folder)).model(device)
     trained_on = run.source()
     changes = {name: value for name, value in changes.items() if value is not None}
     kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}

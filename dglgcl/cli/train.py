@@ -17,7 +17,7 @@ from ..evaluation.suite import selection_score
 from ..formats import STARTED_IN
 from ..inputs import Inputs
 from ..limits import peak_memory
-from ..methods import load, method_named
+from ..methods import method_named
 from ..methods.autogcl import AutoGCL
 from ..methods.base import Method
 from ..progress import showing_progress
@@ -57,7 +57,7 @@ class Train:
                 checkpoints.job["labels"] = task.digest()
             if ranks.value_from(0, leads and self._is_done(model, dataset, known, checkpoints)):
                 say(f"{self.run.folder} is trained already")
-                model = load(self.run.folder, device=device) if leads else model
+                model = self.run.model(device) if leads else model
             else:
                 if leads:
                     self.run.check_can_save(model, self.source)
@@ -82,6 +82,7 @@ class Train:
             model = model.continuing(saved) if STARTED_IN in saved else model
             model.start(inputs)
             check_same_job(self.run.folder, saved, checkpoints.job | model.job(inputs, self.select_by_validation))
+            self.run.check_whole()
             if not self.run.has_ids_of(dataset):
                 raise InputError(f"cannot resume: {self.run.folder} was trained with other ids")
         except InputError:

@@ -86,7 +86,7 @@ def load_dataset(
         if rows:
             dataset = with_features(dataset, rows)
         if rows and rows.labels is not None and not labels:
-            dataset = with_labels(dataset, rows._replace(values=rows.labels), number)
+            dataset = with_labels(dataset, rows._replace(values=rows.labels, notes=()), number)
         return dataset
 
     with showing_progress(progress):
@@ -103,5 +103,5 @@ def load_dataset(
     if isinstance(dataset.features, np.ndarray) and dataset.feature_names:
         dataset = replace(dataset, features=torch.from_numpy(dataset.features))
     if isinstance(dataset.features, Tensor) and (dataset.feature_names or dataset.graph is None):
-        describe_features(dataset.features, dataset.feature_names, dataset.node_ids if dataset.graph is None else None)
+        describe_features(dataset.features, dataset.feature_names, dataset.node_ids)
     return dataset

@@ -84,7 +84,7 @@ class Comparison:
 
 
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
-    model.note_labels_read(inputs, torch.cat([task.split.train, task.split.valid]))
+    model.note_labels_read(inputs, task.labels, torch.cat([task.split.train, task.split.valid]))
     if _scored_by_gcn(model, inputs):
         return learned_graph_score(model, inputs, task)
     return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(model.encode(inputs), task)
@@ -96,9 +96,12 @@ def validation_score(model: Method[Any], dataset: Dataset) -> float:
 
 
 def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
-    if model.selected_on_ is None or not model.was_fitted_on(inputs):
+    """With other edges or features, the same labels in the same rows show that the nodes are the same."""
+    if model.selected_on_ is None or len(model.selected_on_) != len(inputs):
         return
-    if seen := int(model.selected_on_[task.split.test].sum()):
+    read = model.selected_on_ >= 0
+    same_nodes = model.was_fitted_on(inputs) or (model.selected_on_ == task.labels)[read].float().mean() > 0.9
+    if same_nodes and (seen := int(read[task.split.test].sum())):
         raise InputError(
             f"the labels of {seen:,} rows picked this model's epoch, and would now be test labels; "
             "keep the split that it was trained with, or train again"

@@ -27,7 +27,7 @@ from ..foreign import ForeignSampler, describe_part
 from ..graph_sets import Graphs
 from ..graphs import gcn_operator
 from ..ids import node_ids
-from ..inputs import Inputs
+from ..inputs import Inputs, features_of
 from ..knn.engines import recording_searches
 from ..mapped_arrays import compute_into
 from ..objective import Objective, Schedule
@@ -83,7 +83,7 @@ class Method(ABC, Generic[_S]):
     history_: History
     selected_epoch_: int | None
     selected_on_: Tensor | None = None
-    """A mask of the rows whose labels picked that epoch, where `select` said which."""
+    """The labels that picked that epoch, and -1 for the other rows, where `select` said which."""
     _selection: Selection | None = None
 
     def __init__(
@@ -180,6 +180,7 @@ class Method(ABC, Generic[_S]):
 
     def inputs(self, graph: Any, features: Any) -> Inputs:
         """Checked, on the model's device, and with the columns in the order that was fitted."""
+        features = features_of(graph, features) if self.feature_names_ else features
         return self.training_inputs(graph, in_column_order(features, self.feature_names_))
 
     def training_inputs(self, graph: Any, features: Any) -> Inputs:
@@ -264,6 +265,7 @@ class Method(ABC, Generic[_S]):
         about = {"method": self.name, "data": data.hex(), "ids": ids, "ranks": ranks.count(), "selection": selects}
         return (
             about
+            | {"columns": inputs.feature_names and digest_of([], inputs.feature_names)}
             | {f"own {name}": describe_part(self.parts.get(name)) for name in ("encoder", "sampler")}
             | self.settings_.model_dump()
         )
@@ -316,7 +318,7 @@ class Method(ABC, Generic[_S]):
             training.restore(saved)
             saved.clear()
         self.history_, self.selected_epoch_ = training.run(), selection.restore_best() if selection else None
-        self.selected_on_, self._selection = selection.rows if selection else None, None
+        self.selected_on_, self._selection = selection.labels if selection else None, None
         if self.selected_epoch_ is None:
             with task("Finishing", None):
                 objective.finish()
@@ -329,10 +331,10 @@ class Method(ABC, Generic[_S]):
             raise InputError(f"select must return a number, not {value!r}")
         return value
 
-    def note_labels_read(self, inputs: Inputs, rows: Tensor) -> None:
+    def note_labels_read(self, inputs: Inputs, labels: Tensor, rows: Tensor) -> None:
         """While `select` runs: these rows' labels pick the epoch, so no later test may have them."""
         if self._selection and self.was_fitted_on(inputs):
-            self._selection.mark(rows, len(inputs))
+            self._selection.mark(labels, rows)
 
     def _initialize(self) -> None:
         with seeded_initialization(self.settings_.seed):

@@ -12,9 +12,8 @@ import numpy as np
 from .. import __version__
 from ..errors import InputError
 from ..evaluation import Task
-from ..files import atomically
+from ..files import write_text
 from ..limits import gib
-from ..methods import load
 from ..progress import task
 from ..runs import Run
 from ..score_tables import ScoreTable, link_tables, ranking_tables, score_tables
@@ -23,6 +22,7 @@ from .embedding_map import embedding_map
 from .figures import image_of, new_axes
 from .method_pictures import Seen, method_picture
 
+_REPORT = "report.html"
 _PHASES = {
     "load": "Loading",
     "fit": "Preparation and training",
@@ -72,7 +72,7 @@ def write_report(
 ) -> Path:
     """Write the page, by default as report.html in the run's folder. `root` is where named data sets are now."""
     run = Run(Path(folder))
-    metrics, model = run.metrics(), load(folder, device="cpu")
+    metrics, model = run.metrics(), run.model("cpu")
     rows, seen, shown, missing = metrics.get("rows"), None, None, None
     with task("Drawing the report", None):
         if (source := run.scored_source()).data is not None:
@@ -102,6 +102,9 @@ def write_report(
             map=shown,
             picture=method_picture(model, seen),
         )
-    with atomically(path := Path(out) if out else run.add("report.html")) as draft:
-        draft.write_text(page, "utf-8", errors="replace")
+    path, usual = Path(out or run.folder / _REPORT), run.folder / _REPORT
+    if path.resolve() == usual.resolve():
+        run.add(_REPORT, page)
+    else:
+        write_text(path, page)
     return path

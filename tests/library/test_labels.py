@@ -1,5 +1,6 @@
 """Labels are read as they are meant, and leak neither into the features nor into a test."""
 
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -40,12 +41,14 @@ def test_a_label_is_no_feature_under_any_spelling(cli, name):
         ([-1, 0, 1], {}, [-1, 0, 1], None),
         ([-1, 0, 1], {"labels.unknown": "nothing"}, [0, 1, 2], ("-1", "0", "1")),
         ([-1, 1, 0], {"labels.unknown": "0"}, [0, 1, -1], ("-1", "1")),
+        ([-1, 999, 0, 1, 1], {"labels.unknown": "999"}, [-1, -1, 0], None),
+        ([-1.0, 0.0, 1.0], {"labels.unknown": "-1"}, [-1, 0, 1], None),
         ([1, -1, ""], {}, [1, 0, -1], ("-1", "1")),
         (["cat", "unknown", "dog"], {"labels.unknown": "unknown"}, [0, -1, 1], ("cat", "dog")),
     ],
 )
 def test_which_cells_are_no_class(cli, cells, read, labels, names):
-    data = load_dataset("toy.npz", labels=table("y.csv", "id,class", cells * 50), read=read)
+    data = load_dataset("toy.npz", labels=table("y.csv", "id,class", (cells * 50)[:150]), read=read)
     assert data.labels[:3].tolist() == labels and data.class_names == names
 
 
@@ -53,6 +56,12 @@ def test_which_cells_are_no_class(cli, cells, read, labels, names):
 def test_a_doubt_about_them_is_refused(cli, cells):
     with pytest.raises(InputError, match=r"labels\.unknown=nothing"):
         load_dataset("toy.npz", labels=table("y.csv", "id,class", cells * 50))
+
+
+def test_labels_that_differ_only_in_case_are_classes_only_if_that_is_said(cli):
+    with pytest.raises(InputError, match=r"'AA' differs .*labels\.column"):
+        load_dataset("toy.npz", labels=table("y.csv", "id,class", ["AA", "Aa", "aa"] * 50))
+    assert load_dataset("toy.npz", labels="y.csv", read={"labels.column": "class"}).class_names == ("AA", "Aa", "aa")
 
 
 def test_the_command_says_how_it_read_them(cli):
@@ -89,6 +98,8 @@ def test_nor_in_python_after_resuming_and_saving(tmp_path):
     assert dglgcl.evaluate(model, first)["probe"]
     with pytest.raises(InputError, match="would now be test labels"):
         dglgcl.evaluate(model, second)
+    with pytest.raises(InputError, match="would now be test labels"):
+        dglgcl.evaluate(model, replace(second, features=x + 1))
 
 
 def test_a_reports_scores_and_map_have_the_same_labels(cli):

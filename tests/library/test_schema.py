@@ -5,6 +5,7 @@ from pathlib import Path
 import dgl
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -69,10 +70,14 @@ def test_without_names_or_ids_the_order_counts_and_a_doubt_is_refused(fitted):
     for one, features in ((graph, X), (graph, pd.DataFrame(X.numpy())), (GRAPH, table)):
         assert torch.equal(model.embed(one, features), expected)
     shuffled = table.reset_index(drop=True).sample(frac=1, random_state=0)
-    for one, features in ((GRAPH, shuffled), (named(range(59, -1, -1))[0], table.reset_index(drop=True))):
+    for one, features in (
+        (GRAPH, shuffled.rename_axis("id")),
+        (named(range(59, -1, -1))[0], table.reset_index(drop=True)),
+    ):
         with pytest.raises(InputError, match="in order, or by its index"):
             model.embed(one, features)
-    assert torch.equal(model.embed(GRAPH, shuffled.rename_axis("id")), expected)
+    assert torch.equal(model.embed(GRAPH, shuffled.sort_index()), expected)
+    assert torch.equal(model.embed(graph, pa.table(table[COLUMNS[::-1]].reset_index(drop=True))), expected)
     assert dglgcl.knn_graph(shuffled, 3).node_ids.tolist() == shuffled.index.tolist()
     assert dglgcl.Propagation().fit(graph, table).fit(graph, table.add_prefix("new")).feature_names_[0] == "newc0"
 
@@ -88,7 +93,9 @@ def test_files_are_matched_in_python_and_by_the_command(fitted, cli):
     torch.save(alone := dglgcl.load_dataset("reversed.csv").features, "x.pt")
     for features in (data.features, alone, torch.load("x.pt")):
         assert np.array_equal(dglgcl.load("run").embed(data.graph, features), expected)
-    assert np.array_equal(np.load("z.npy"), expected)
+    data.graph.ndata["feat"], model = data.features, dglgcl.load("run")
+    assert np.array_equal(np.load("z.npy"), expected) and np.array_equal(model.embed(data.graph), expected)
+    assert np.allclose(model.embed(graph, data.features, ids=data.node_ids), expected, atol=1e-5)
     Path("x.csv").write_text(Path("x.csv").read_text().replace("c0", "other"))
     assert "missing: 'c0'; extra: 'other'" in cli("embed run edges.csv --features x.csv --out y.npy")[1]
 

@@ -92,6 +92,25 @@ def test_fine_tuning_replaces_only_its_own_results(project, cli):
     write("own/predictions.npy", "mine")
     assert "not written by a run" in cli(f"{line} own")[1]
     assert [cli(f"{line} tuned")[1] for _ in range(2)] == [None, None]
+    assert "no run to resume" in cli(f"train sail {project} --out tuned {QUICK} --resume")[1]
+
+
+def test_a_model_or_report_that_was_put_in_a_run_stays_and_a_damaged_model_does_not(project, cli):
+    cli(line := f"train sail {project} --out run {QUICK}")
+    assert cli("report run --out run/report.html")[1] is None and cli("report run")[1] is None
+    write("run/report.html", "edited")
+    assert all("report.html has changed" in cli(one)[1] for one in ("report run", f"{line} --overwrite"))
+    Path("run/report.html").unlink()
+    dglgcl.SAIL(epochs=0, out_dim=8).fit(*communities()[:2]).save("run")
+    for one in (f"{line} --overwrite", f"{line} --resume", "export run --out z.csv"):
+        assert "has changed" in cli(one)[1]
+    write("run/model.safetensors", "")
+    assert cli(f"{line} --overwrite")[1] is None
+    Path("run/embeddings.npy").unlink()
+    assert "embeddings.npy" in cli(f"{line} --resume")[1]
+    assert cli(f"{line} --resume --overwrite")[1] is None and Path("run/embeddings.npy").exists()
+    write("own/x.csv", Path("own/x.csv").read_text().replace("id,a,b", "id,b,a"))
+    assert "other columns" in cli(f"{line} --resume")[1]
 
 
 @pytest.mark.parametrize("name", ["nodes.csv", "embeddings.npy"])

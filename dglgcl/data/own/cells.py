@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,14 @@ MAX_COLUMNS, TOP_ROWS, _MAX_LINE = 50_000, 200, 2**21
 _SEPARATORS = ("\t", ";", ",", "|")  # The earlier are rarer inside a cell, so they win a tie.
 _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*"')
 # NetworkX writes "u v {'weight': 2, ...}" by default, and NumPy writes 7 as 7.000000000000000000e+00.
-_NETWORKX = re.compile(r"^([^\s,;]+ \S+) \{(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?(?:(?<=\{)|.*)\}$", re.MULTILINE)
+_NETWORKX = re.compile(r"(?m)^([^{\n]+)([ ,;\t])\{(?:(?='.*\}$)(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?.*)?\}$")
 _SAVETXT = re.compile(r"\b[0-9]\.[0-9]{10}0{8}e\+[01][0-9]\b")
+
+
+def _with_weight(path: Path, edge: re.Match[str]) -> str:
+    if edge[2] == " " and edge[1].count(" ") > 1:
+        raise InputError(f"{path}: an id in {edge[0][:60]!r} has a space, so write the list with delimiter='\\t'")
+    return f"{edge[1]}{edge[2]}{edge[3] or 1}" if edge[1].count(edge[2]) == 1 else edge[0]
 
 
 def read_lines(path: Path, options: ReadOptions) -> pa.ChunkedArray:
@@ -36,7 +43,7 @@ def read_lines(path: Path, options: ReadOptions) -> pa.ChunkedArray:
                 line = sum(map(len, pieces)) + chunk.count("\n", 0, odd.start()) + 1
                 cause = f"this is not {options.encoding.removesuffix('-sig')} text, so save it as UTF-8"
                 raise options.ask(f"{path}, line {line}", cause, "encoding=cp1252", "encoding=utf-16")
-            chunk = _NETWORKX.sub(lambda found: f"{found[1]} {found[2] or 1}", chunk) if "}" in chunk else chunk
+            chunk = _NETWORKX.sub(partial(_with_weight, path), chunk) if "}" in chunk else chunk
             chunk = _SAVETXT.sub(lambda found: f"{float(found[0]):.17g}", chunk) if "e+" in chunk else chunk
             pieces.append(pc.split_pattern(pa.array([chunk.removesuffix("\n")], pa.large_string()), "\n").values)
     return pa.chunked_array(pieces)

@@ -1,5 +1,6 @@
 """From the text of each node's label to a class number."""
 
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -28,19 +29,25 @@ def _whole_values(path: Path, texts: tuple[str, ...]) -> list[int] | None:
 
 def read_classes(cells: pa.Array, path: Path, options: ReadOptions) -> tuple[Tensor | None, Any, list[str]]:
     """The labels, the classes' names, and notes. Whole numbers from 0 are themselves; others are numbered in order."""
-    cells, notes = pc.if_else(pc.equal(cells, options.unknown or ""), None, cells), []
+    unknown, notes = ["", *([options.unknown, f"{options.unknown}.0"] if options.unknown else [])], []
+    cells = pc.if_else(pc.is_in(cells, pa.array(unknown)), None, cells)
     distinct, place = numbered(match_key(cells.drop_null()))
     names = tuple(pc.utf8_normalize(distinct, "NFC").to_pylist())
     if not options.column and len(place) > 5 and len(names) > 0.9 * len(place):  # As in Gephi's Label.
         cause = f"nearly every node has its own label, such as {names[0]!r}, so these are names and not classes"
         return None, None, [f"{path.name}: {cause}; if they are classes, add {options.flag('column=NAME')}"]
-    values = _whole_values(path, names)
+    spellings = {unicodedata.normalize("NFKC", name).casefold().rstrip("."): name for name in names}
+    values, alike = _whole_values(path, names), sorted({*names} - {*spellings.values()})
+    if alike and not (values or options.column):
+        cause = f"{alike[0]!r} differs from another label only in its case or a period; mend it, or keep both as typed"
+        raise options.ask(path, cause, "column=NAME")
     negative = sorted({value for value in values or () if value < 0})
-    if values and negative and (options.unknown is not None or set(values) == {-1, 1}):
+    told = options.unknown == "nothing" or (options.unknown is not None and len(negative) > 1)
+    if values and negative and (told or set(values) == {-1, 1}):
         order, ranks = np.unique(values, return_inverse=True)
         values, names, place = None, tuple(map(str, order)), ranks[place]
     elif len(negative) > 1:
-        raise options.ask(path, f"the labels {negative} may be classes, or else should be empty", "unknown=nothing")
+        raise options.ask(path, f"{negative} may be classes or missing", "unknown=nothing", f"unknown={negative[0]}")
     elif negative:
         notes = [f"{path.name}: {negative[0]} means no label; if it is a class, add {options.flag('unknown=nothing')}"]
     labels = np.full(len(cells), UNLABELLED)

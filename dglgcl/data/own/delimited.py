@@ -1,5 +1,6 @@
 """Which lines of a text file are the table's rows. Every other line is counted, with its cause."""
 
+import re
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -25,19 +26,19 @@ class DelimitedFile:
         split, self.lines, continued = split_rows(path, lines, self.separator, options)
         self.skipped = Counter({"by skip=": len(lines.chunk(0)), "inside a quoted cell": continued})
         self.skipped["empty"] = len(lines) - len(self.lines) - self.skipped.total()
-        marked = matches(lines, "^(#|%|```)")[self.lines] & (options.comments is not False)
+        marked = matches(lines, r"^\s*(#|%|```)")[self.lines] & (options.comments is not False)
         self._counts = counts = np.asarray(pc.list_value_length(split), np.int64)
         self._starts, self._cells = counts.cumsum() - counts, as_text(pc.utf8_trim_whitespace(pc.list_flatten(split)))
-        del split, lines
         if not (present := np.asarray(pc.binary_length(self._cells)) > 0).any():
             raise InputError(f"{path} has no rows")
         filled = np.add.reduceat(present, self._starts, dtype=np.int32)
         top = np.flatnonzero((filled > 0) & (~marked | marked[filled > 0].all()))[:TOP_ROWS]
         header = next((row for row in top[:30] if words.is_plain_header(self._row(row))), None)
         width = int(counts[top[len(top) // 2 :]].max())
-        # R quotes its header, and writes no name above the numbers of its rows.
-        from_r = counts[top[0]] + 1 == width > 2 and all(self._row(row)[0] == str(n) for n, row in enumerate(top) if n)
-        from_r &= len(top) > 2 and not any(map(words.is_number, self._row(top[0])))
+        # R quotes its header and the names of its rows, and writes nothing above those.
+        from_r = counts[top[0]] + 1 == width > 2 and header in (None, top[0])
+        from_r = from_r and matches(lines.take(self.lines[top[:2]]), '^"').all()
+        del split, lines
         if (width := int(counts[header]) if header == top[0] and not from_r else width) > MAX_COLUMNS:
             raise InputError(f"{path} is past the limit of {MAX_COLUMNS:,} columns; save it as .npy or .npz")
         self.columns, inside = [], np.zeros_like(filled)
@@ -78,6 +79,7 @@ class DelimitedFile:
         for at in range(1, len(self.columns)):
             rows &= words.may_be_numbers(self.columns[at]) if rows.any() and numeric(at) else True
         doubtful = matches(first, "^.-?[0-9.]*$" if numeric(0) else "^.$")
+        doubtful |= words.flags(pc.is_in(pc.utf8_ltrim(first, "#% "), first.take(others))) & worded
         doubtful |= worded & ((rows & worded).any() and not any(map(numeric, range(1, len(self.columns)))))
         if (doubtful & rows).any():
             cause = "this may be a comment or a row"
@@ -97,17 +99,21 @@ class DelimitedFile:
             raise self._ask(header, cause, f"skip={self.lines[header]}", "header=no")
         numbered = all(words.is_number(self._row(row)[0]) for row in top[top > start])
         for row in top[top < start] if start != header else ():
-            if filled[row] > 1 and (words.is_number(self._row(row)[0]) or not numbered):
-                cause = f"it has {self._counts[row]} cells and the table {len(self.columns)}, so it may be a title"
+            is_prose = numbered and filled[row] + 1 != len(self.columns) and not words.is_number(self._row(row)[0])
+            if filled[row] > 1 and not is_prose:
+                cause = f"it has {filled[row]} cells and the table {len(self.columns)}, so it is a title or lacks one"
                 raise self._ask(row, cause, f"skip={self.lines[start]}")
         return start
 
     def _commented_header(self, start: int, comments: Mask) -> list[str] | None:
-        """SNAP and NumPy write the names in the last comment."""
-        if not (above := np.flatnonzero(self.kept[start:])[:1] + start - 1).size or not comments[max(0, above[0])]:
-            return None
-        cells = self._row(above[0])
-        cells = [cells[0].lstrip("#% "), *cells[1:]][self.separator == " " and not cells[0].lstrip("#%") :]
-        named = words.is_plain_header(cells) or words.position(cells, words.LABEL + words.ID[:2]) is not None
-        named &= self.options.header is None and not words.is_plain_header(self._row(above[0] + 1))
-        return cells if named and len(cells) == len(self.columns) else None
+        """SNAP and NumPy write the names in a comment. Words between spaces must be known ones, or over features."""
+        first = self._row(at := start + int(self.kept[start:].argmax()))
+        over_numbers = any(map(words.is_number, first)) and (self.separator != " " or bool(self.options.role))
+        for row in np.flatnonzero(comments[:at])[:-4:-1] if self.options.header is None else ():
+            cells = " ".join(self._row(row)).lstrip("#% ").split() if self.separator == " " else self._row(row)
+            cells[:1] = [cell.lstrip("#% ") for cell in cells[:1]]
+            named = words.is_plain_header(cells) or words.position(cells, words.LABEL) is not None
+            named = named or (over_numbers and all(re.fullmatch(r"[^\W\d]\S*", cell) for cell in cells))
+            if named and len(cells) == len(self.columns) and not words.is_plain_header(first):
+                return cells
+        return None

@@ -19,7 +19,6 @@ from .joining import NodeRows
 from .nodes import label_texts, read_column, read_features
 from .options import ReadOptions
 from .table import Table
-from .words import flags
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
 
@@ -44,9 +43,8 @@ def feature_rows(path: Path, options: ReadOptions) -> NodeRows:
             return NodeRows(path, options, ids, checked_features(path, values))
         arrays = cached(path, [path], lambda: read_features(Table(path, options)), options)
     ids, labels = (unpacked(arrays[name]) if name in arrays else None for name in ("node_names", "label_texts"))
-    return NodeRows(
-        path, options, ids, arrays["features"], texts_in(arrays, "notes"), texts_in(arrays, "feature_names"), labels
-    )
+    notes, names = texts_in(arrays, "notes"), texts_in(arrays, "feature_names")
+    return NodeRows(path, options, ids, arrays["features"], notes, names, labels)
 
 
 def _column_rows(table: Table, ids: pa.Array | None, at: int, values: pa.Array) -> NodeRows:
@@ -64,7 +62,7 @@ def label_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
         if sp.issparse(values) or values.ndim != 1 or values.dtype.kind not in "biufU":
             raise InputError(f"{path} must hold one class for each node, not {values.dtype} of shape {values.shape}")
         cells = as_text(pa.array(values.astype(np.float64) if values.dtype.kind in "bf" else values, from_pandas=True))
-        return NodeRows(path, options, ids, pc.if_else(pc.equal(cells, ""), None, cells))
+        return NodeRows(path, options, ids, cells)
 
 
 def _split_members(path: Path, options: ReadOptions, names: pa.Array) -> NodeRows:
@@ -90,7 +88,7 @@ def split_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
         ids, at = read_column(table := Table(path, options), words.SPLIT, dataset.id_texts())
         cells, codes = pc.utf8_lower(table.text(at)), {name: code for code, part in enumerate(_PARTS) for name in part}
         parts = pa.array(codes.values()).take(pc.index_in(cells, pa.array(codes.keys())))
-        odd = flags(pc.and_(parts.is_null(), cells.is_valid())) & ~flags(pc.is_in(cells, words.MISSING_CELLS))
+        odd = words.flags(pc.and_not(parts.is_null(), pc.is_in(cells.fill_null(""), words.MISSING_CELLS)))
         if odd.any():
             raise table.error(odd, f"a part is train, valid, test or empty, not {cells.filter(odd)[0].as_py()!r}")
         return _column_rows(table, ids, at, parts)

@@ -70,9 +70,7 @@ def _with_nodes(dataset: Dataset, more: pa.Array) -> Dataset:
     split = dataset.split and Split(*(moved[part] for part in dataset.split))
     note = f"{len(ids) - dataset.num_rows:,} of the nodes have features and no edges"
     changes: dict[str, Any] = {"graph": graph, "labels": labels, "split": split, "node_ids": as_node_ids(ids)}
-    return replace(
-        dataset, features=None if graph else np.empty((len(ids), 0)), notes=(*dataset.notes, note), **changes
-    )
+    return replace(dataset, features=np.empty((len(ids), 0)), notes=(*dataset.notes, note), **changes)
 
 
 def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
@@ -93,7 +91,7 @@ def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
     dataset = _with_nodes(dataset, rows.ids)
     found = places(dataset.id_texts(), rows.ids)
     if not np.array_equal(found, np.arange(rows.size)):
-        values = sp.diags_array(1.0 * (found >= 0)) @ values.tocsr()[found] if sp.issparse(values) else values[found]
+        values = (sp.diags_array(1.0 * (found >= 0)) @ values.tocsr()[found]) if sp.issparse(values) else values[found]
         if not sp.issparse(values):
             values[found < 0] = 0
     return replace(dataset, features=values)
@@ -101,6 +99,7 @@ def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
 
 def _for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]:
     """Null for a node without a row. A row without a node changes no graph, because training reads no labels."""
+    dataset = replace(dataset, notes=dataset.notes + rows.notes)
     if rows.ids is None:
         return rows.values.take(_rows_in_order(dataset, rows)), dataset
     names = dataset.id_texts()
@@ -119,7 +118,7 @@ def _for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]
 
 
 def with_labels(dataset: Dataset, rows: NodeRows, seed: int) -> Dataset:
-    cells, dataset = _for_each_node(replace(dataset, notes=dataset.notes + rows.notes), rows)
+    cells, dataset = _for_each_node(dataset, rows)
     labels, names, notes = read_classes(cells, rows.path, rows.options)
     split = None if labels is None else dataset.split or random_split(labels, seed)
     about: dict[str, Any] = {"class_names": names, "metric": "accuracy", "ogb_name": None}
@@ -128,6 +127,6 @@ def with_labels(dataset: Dataset, rows: NodeRows, seed: int) -> Dataset:
 
 def with_split(dataset: Dataset, rows: NodeRows) -> Dataset:
     """The values are 0, 1 and 2 for the three parts, or null."""
-    parts, dataset = _for_each_node(replace(dataset, notes=dataset.notes + rows.notes), rows)
+    parts, dataset = _for_each_node(dataset, rows)
     codes = torch.tensor(parts.fill_null(-1).to_numpy())
     return replace(dataset, split=Split(*((codes == code).nonzero()[:, 0] for code in range(3))))

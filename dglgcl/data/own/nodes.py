@@ -95,6 +95,8 @@ def read_column(table: Table, wanted: Sequence[str], nodes: pa.Array) -> tuple[p
 
     table.settle_header(starts_with_no_node)
     options = table.options
+    if table.width == 1 and table.gaps().any() and not (table.names and len(table) == len(nodes)):
+        raise table.error(table.gaps(), 'the empty line below may be a missing value; write "" there, or delete it')
     ids_at = _id_column(table, at := table.chosen(options.column) if options.column else table.named(wanted))
     if ids_at is None and table.width == 2 and not options.id and None in map(table.named, (words.LABEL, words.SPLIT)):
         ids_at = 1 if at == 0 else 0

@@ -50,14 +50,16 @@ class Table:
             self._unit, self._lines = "row", np.arange(len(self.columns[0]) if self.columns else 0)
             filled = flags(reduce(pc.or_, map(pc.is_valid, self.columns))) if self.width > 1 else self._lines >= 0
             self._skip(~filled, "empty")
+            used = list(range(self.width))
         else:
             file = DelimitedFile(path, options)
             self._unit, self._lines, self._skipped, self.separator = "line", file.lines, file.skipped, file.separator
             used = [at for at, column in enumerate(file.columns) if flags(column.is_valid())[file.kept].any()]
             self.columns, self.names = [file.columns[at] for at in used], file.names and [file.names[at] for at in used]
             self._keep(file.kept)
+        self._numbers = [str(at + 1) for at in used]
         if self.names is None and (options.header or words.is_plain_header(self.first_row())):
-            self.settle_header()
+            self.settle_header(lambda: True)
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -75,6 +77,10 @@ class Table:
     def _skip(self, rows: Mask, cause: str) -> None:
         self._skipped[cause] += int(rows.sum())
         self._keep(~rows)
+
+    def gaps(self) -> Mask:
+        """The rows that an empty line may follow."""
+        return (np.diff(self._lines) > 1) & (self._skipped["empty"] > 0)
 
     def account(self) -> str:
         """Every line, as a row or as skipped for a cause."""
@@ -100,15 +106,13 @@ class Table:
         return first[after_a_name:] == [str(number) for number in range(self.width - after_a_name)]
 
     def _has_evident_header(self) -> bool:
-        first, word = self.first_row(), words.word(self.first_row()[0])
-        if words.is_plain_header(first) or (self.width == 1 and word in words.LABEL + words.SPLIT):
+        if self.width == 1 and words.position(self.first_row(), words.LABEL + words.SPLIT) is not None:
             return True
+        first = self.first_row()
         if self.starts_by_counting():
             counting = range(not words.is_number(first[0]), self.width if self.options.role else min(2, self.width))
             above_others = len(self) > 1 and any(self.kind(at, 1) != "whole" for at in counting)
             return self.width > 3 or first[0] in ("", "id") or above_others
-        if self.width > 1 and word in words.PLAIN_ID[:3]:
-            return first[0] not in self.sample(0, 1) + self.sample(1, 1)
         text = [at for at, cell in enumerate(first) if cell.casefold() not in words.MISSING]
         return not any(map(words.is_number, first)) and any(self.kind(at, 1) in ("whole", "real") for at in text)
 
@@ -147,19 +151,19 @@ class Table:
         return any(cells == [str(first + n) for n in range(len(cells))] for first in (0, 1)) and self.is_distinct(at)
 
     def name(self, at: int) -> str:
-        return self.names[at] if self.names and self.names[at] else str(at + 1)
+        return self.names[at] if self.names and self.names[at] else self._numbers[at]
 
     def named(self, wanted: Sequence[str]) -> int | None:
         return words.position(self.names or [], wanted)
 
     def chosen(self, name: str) -> int | None:
         """The column that an option names, by its header or by its number from 1."""
-        if name in (self.names or []):
-            return (self.names or []).index(name)
+        if self.names and name in self.names:
+            return self.names.index(name)
         if words.word(name) and (found := self.named([words.word(name)])) is not None:
             return found
-        if name.isdecimal() and 1 <= int(name) <= self.width:
-            return int(name) - 1
+        if name in self._numbers:
+            return self._numbers.index(name)
         if name.lower() == "none":
             return None
         raise InputError(f"{self.path} has no column {name!r}; it has {self.listing(range(self.width))}")

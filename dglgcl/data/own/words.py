@@ -77,4 +77,4 @@ def names_edges(names: Sequence[str]) -> bool:
 def is_plain_header(cells: Sequence[str]) -> bool:
     about_nodes = position(cells, ID) is not None and position(cells, LABEL + SPLIT) is not None
     named = names_edges(cells) or about_nodes or position(cells, ["smiles"]) is not None
-    return (named or (len(cells) > 1 and position(cells, ID[:2]) is not None)) and not any(map(is_number, cells))
+    return (named or (len(cells) > 1 and position(cells, ID[:3]) is not None)) and not any(map(is_number, cells))

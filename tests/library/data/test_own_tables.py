@@ -166,6 +166,10 @@ def test_any_names_stay_as_typed(pairs, separator):
         ("from,to,time\n1,2,99\n2,3,98\n", {("1", "2"): 1, ("2", "3"): 1}),
         ("from,to,w\na,b,1.250\nb,c,2.000\n", {("a", "b"): 1.25, ("b", "c"): 2}),
         ("from;to;w\na;b;1.250\nb;c;0.500\n", {("a", "b"): 1.25, ("b", "c"): 0.5}),
+        ("(0, 1)\tb\t{}\nb\tc\t{'weight': 2.5}\n", {("(0, 1)", "b"): 1, ("b", "c"): 2.5}),
+        ('"V1" "V2"\n"2" 1 2\n"7" 2 3\n', {("1", "2"): 1, ("2", "3"): 1}),
+        ("#gene_a\tgene_b\tpubmed\nA\tB\t9006895\nB\tC\t1\n", {("A", "B"): 1, ("B", "C"): 1}),
+        ("1 2\n  # note\n2 3\n", {("1", "2"): 1, ("2", "3"): 1}),
         ("who,whom\n1,2\n", {("1", "2"): 1}),
         ("src,dst,year\na,b,2020\n", {("a", "b"): 1}),
         ("a b {}\nb c {'x': 1, 'weight': 2.5, 'y': 'r'}\n", {("a", "b"): 1, ("b", "c"): 2.5}),
@@ -238,6 +242,10 @@ def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, re
         ("source,target\na,b\nSmith, Jo,c\n", "line 3: the row has more cells"),
         ("source target\n7 2 0.5\n2 3 0.5\n", "line 2: the row has more cells"),
         ("source\na\nb\n", "two columns"),
+        ("Ann Lee E1 {}\nBob Ray E1 {}\n", "has a space"),
+        ("source,target\n1,2,3\n2,3,4\n3,1,5\n", "more cells"),
+        ("V1 V2\n2 1 2\n7 2 3\n", "line 1: it has 2 cells"),
+        ("from,to,w\na,b,1\nb,c,1\n# a,c,2\n", "comments=yes"),
         ("0,1,0\n1,0,1\n0,1,0\n", "adjacency matrix"),
         ("0,1.0\n1,2.0\n", "like 7.0"),
         ("0,5,6\n1,6,0\n2,0,1\n3,1,5\n", "row numbers"),
@@ -277,6 +285,8 @@ def test_a_broken_feature_table(change, message):
         "gene,0,1\n2,2.5,9.5\n0,0.5,7.5\n1,1.5,8.5\n",
         "index,paper_id,a,b,class,y\n0,2,2.5,9.5,1,1\n1,0,0.5,7.5,0,1\n2,1,1.5,8.5,1,0\n",
         "name,user_id,a,b\nc,2,2.5,9.5\na,0,0.5,7.5\nb,1,1.5,8.5\n",
+        '"a" "b" "label"\n"2" 2.5 9.5 1\n"0" 0.5 7.5 1\n"1" 1.5 8.5 0\n',
+        "# id a b label\n# ----\n2 2.5 9.5 1\n0 0.5 7.5 1\n1 1.5 8.5 0\n",
         "# a,b,label\n0.5,7.5,1\n1.5,8.5,0\n2.5,9.5,1\n",
     ],
 )
@@ -288,6 +298,15 @@ def test_what_pandas_and_numpy_write_joins_to_the_right_nodes(text):
 def test_a_column_of_labels_keeps_its_places():
     data = load_dataset(saved("0,1\n1,3\n"), labels=saved('label\nr\n""\ng\nb\n', "y.csv"))
     assert [label >= 0 and data.class_names[label] for label in data.labels] == ["r", False, "b"]
+
+
+def test_an_empty_line_among_labels_without_ids_is_a_doubt():
+    with pytest.raises(InputError, match="line 2: the empty line below"):
+        load_dataset(saved("0,1\n1,2\n"), labels=saved("topic\na\n\nb\n", "y.csv"))
+
+
+def test_columns_keep_their_numbers_past_an_empty_one():
+    assert edges_of(load_dataset(saved("1,,2,9\n"), read={"source": 1, "target": 3, "weight": 4})) == {("1", "2"): 9}
 
 
 def test_missing_feature_rows_can_be_zero():
