@@ -9,7 +9,7 @@ from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
 from .errors import InputError
 
-Scaling = Literal["tfidf", "standard", "mean", "l2", "l1", "rms", "raw"]
+Scaling = Literal["tfidf", "standard", "max", "mean", "l2", "l1", "rms", "raw"]
 
 _COUNTS_FROM_WIDTH = 64
 
@@ -23,7 +23,7 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
     zeros = 1 - int(features.count_nonzero()) / max(1, features.numel())
     if wanted or features.shape[1] < _COUNTS_FROM_WIDTH or zeros < 1 / 3:
         return wanted or "standard"
-    return "tfidf" if zeros > 1 / 2 else "mean"
+    return "tfidf" if zeros > 1 / 2 else "max"
 
 
 def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
@@ -35,11 +35,20 @@ def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
     return present.row_sums(), sizes.row_sums()
 
 
+def _largest(features: Matrix) -> Tensor:
+    """Each column's largest magnitude."""
+    if isinstance(features, Tensor):
+        return torch.linalg.vector_norm(features, torch.inf, dim=0)
+    columns, sizes = features.pattern.indices.long(), features.values.abs()
+    return sizes.new_zeros(features.shape[1]).scatter_reduce_(0, columns, sizes, "amax")
+
+
 class Scaler(nn.Module):
     """`standard` centres the columns and gives them one variance, such that a row's mean square length is one.
 
     `mean` divides each column by the mean magnitude of its non-zero values, which leaves one-hot columns alone.
     `tfidf` then weighs rare columns up, and brings rows to length one.
+    `max` divides by the largest, so a pixel that is seldom lit stays faint.
     `rms` shrinks the columns whose root mean square is over one.
     """
 
@@ -51,7 +60,7 @@ class Scaler(nn.Module):
         self.kind = kind
         if kind == "standard":
             self.register_buffer("means", torch.zeros(width))
-        if kind in ("standard", "rms", "mean", "tfidf"):
+        if kind in ("standard", "rms", "max", "mean", "tfidf"):
             self.register_buffer("factors", torch.ones(width))
 
     def fit(self, features: Matrix, may_be_constant: bool = False) -> None:
@@ -60,6 +69,9 @@ class Scaler(nn.Module):
             self.factors = counts / sizes.clamp(min=1e-30)
             if self.kind == "tfidf":
                 self.factors *= 1 + ((1 + len(features)) / (1 + counts)).log()
+        if self.kind == "max":
+            largest = _largest(features)
+            self.factors = torch.where(largest > 0, 1 / largest, 0)
         if self.kind == "rms":
             self.factors = features.to_dense().square().mean(0).clamp(min=1).rsqrt()
         if self.kind == "standard":
@@ -72,7 +84,7 @@ class Scaler(nn.Module):
     def forward(self, x: Matrix) -> Matrix:
         if self.kind == "standard":
             return (x.to_dense() - self.means).mul_(self.factors)
-        if self.kind in ("rms", "mean", "tfidf"):
+        if self.kind in ("rms", "max", "mean", "tfidf"):
             x = x * (self.factors.index_select(0, x.pattern.indices) if isinstance(x, SparseMatrix) else self.factors)
         if self.kind != "l1":
             return unit_rows(x) if self.kind in ("l2", "tfidf") else x

@@ -83,3 +83,10 @@ def test_collapsed_embeddings_are_an_error_and_leave_no_run(cli, tmp_path):
     (tmp_path / "ring.csv").write_text("".join(f"{node},{(node + 1) % 30}\n" for node in range(30)))
     assert "collapsed" in cli("train sail ring.csv --set proximity_dim=0 --epochs 2 --out run")[1]
     assert not list(tmp_path.glob("run/*.*"))
+
+
+@pytest.mark.parametrize("density", [0.05, 0.6])
+def test_the_formula_of_max(density):
+    x = randn(40, 70) * random_mask(40, 70, density, 0)
+    (scaler := Scaler("max", 70)).fit(features := check_features(x))
+    close(scaler(features).to_dense(), (x / x.abs().amax(0)).nan_to_num())
