@@ -23,6 +23,8 @@ from .presets import PRESETS
 from .settings import Resolved, SublimeSettings, resolve
 from .structure import Structure
 
+_ROWS_AT_ONCE = 16_384
+
 
 class SUBLIME(NodeMethod[SublimeSettings]):
     """Learns a graph and node embeddings without labels: from features alone, or by refining a given graph.
@@ -69,7 +71,8 @@ class SUBLIME(NodeMethod[SublimeSettings]):
         own = self.network_.readout.basis(x)
         context = own.clone()
         for reached in ranges(own, gcn_operator(given), self.settings_.far_hops):
-            context += unit_rows(reached)
+            for total, rows in zip(context.split(_ROWS_AT_ONCE), reached.split(_ROWS_AT_ONCE), strict=True):
+                total += unit_rows(rows)
         return context
 
     def _structure(self, inputs: Inputs) -> Structure:

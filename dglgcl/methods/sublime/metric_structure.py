@@ -1,5 +1,7 @@
 """Structure from a metric learner: choose neighbours without gradient, then score only those pairs with it."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -75,8 +77,7 @@ class MetricStructure(Structure):
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         self.table.set(SparseMatrix.identity(1, order.device))  # The old table must not stand beside the new.
-        vectors = self.vectors()
-        base, slope = self._pairs(vectors, self.top_k(vectors, step, order, draws))
+        base, slope = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
         self.table.set(base, base=base.values, slope=slope)
 
     def top_k(self, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
@@ -113,14 +114,21 @@ class MetricStructure(Structure):
     def _hints(self) -> Tensor | None:
         return self.candidates if self.searched_at >= 0 else None
 
-    def _pairs(self, vectors: Matrix, ids: Tensor) -> tuple[SparseMatrix, Tensor]:
+    def _with_gains(self, search: Callable[[Matrix], Tensor]) -> tuple[Tensor, float, float]:
+        """The neighbours that `search` finds, and the factors for the scores of chosen pairs and of given edges."""
+        s, vectors = self.settings, self.vectors()
+        ids = search(vectors)
+        if self.kept is None:
+            return ids, 1.0, 0.0
+        # Cosines have no common scale across data sets, so each kind of pair is measured against its own mean.
+        some = torch.arange(0, len(ids), 1 + len(ids) // 2048, device=ids.device)
+        chosen = Pattern.from_pairs(some.repeat_interleave(s.k), ids[some].reshape(-1), self.kept.shape)[0]
+        chosen_score, given_score = _mean_score(chosen, vectors), _mean_score(self._given_sample, vectors)
+        return ids, s.feature_weight / chosen_score, s.reweighting / given_score
+
+    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[SparseMatrix, Tensor]:
         """The table for these neighbours, with its bases, and its slopes."""
-        s, chosen, gain = self.settings, symmetric_shares(ids), 1.0
-        if self.kept is not None:
-            # Cosines have no common scale across data sets, so each kind of pair is measured against its own mean.
-            some = torch.arange(0, len(ids), 1 + len(ids) // 2048, device=ids.device)
-            chosen_sample = Pattern.from_pairs(some.repeat_interleave(s.k), ids[some].reshape(-1), chosen.shape)[0]
-            gain = s.feature_weight / _mean_score(chosen_sample, vectors)
+        s, chosen = self.settings, symmetric_shares(ids)
         base = SparseMatrix.identity(len(ids), ids.device)
         pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
         if self.kept is not None:
@@ -129,21 +137,20 @@ class MetricStructure(Structure):
         bases, slopes = (base.values.new_zeros(pattern.num_entries) for _ in range(2))
         if self.kept is not None:
             bases.index_add_(0, kept_at, self.kept.values, alpha=1 - s.reweighting)
-            slopes.index_add_(
-                0, kept_at, self.kept.values, alpha=s.reweighting / _mean_score(self._given_sample, vectors)
-            )
+            slopes.index_add_(0, kept_at, self.kept.values, alpha=given_gain)
         bases.index_add_(0, loops_at, base.values)
-        return SparseMatrix(pattern, bases), slopes.index_add_(0, chosen_at, chosen.values * gain)
+        return SparseMatrix(pattern, bases), slopes.index_add_(0, chosen_at, chosen.values * chosen_gain)
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
-        s, vectors = self.settings, self.vectors()
+        s = self.settings
         exact = s.neighbors == "exact" or None
         table, slope = self._pairs(
-            vectors, nearest_neighbors(vectors, s.k, exact=exact, seed=s.seed, hints=self._hints()).ids
+            *self._with_gains(lambda x: nearest_neighbors(x, s.k, exact=exact, seed=s.seed, hints=self._hints()).ids)
         )
-        table.values.add_(sddmm(table.pattern, vectors).relu_().mul_(slope))
-        del slope, vectors
+        # The vectors are made again, which is quick, so that they do not stand beside the table's parts.
+        table.values.add_(sddmm(table.pattern, self.vectors()).relu_().mul_(slope))
+        del slope
         return normalized(table if table.values.min() > 0 else table.select(table.values > 0))
 
 
