@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -38,3 +41,14 @@ def test_memory_is_linear_in_the_batch():
 def test_no_block_has_one_row(size, block_size):
     lengths = [len(block) for block in torch.arange(size).tensor_split(count_blocks(size, block_size))]
     assert 2 <= min(lengths) <= max(lengths) <= max(block_size, 3)
+
+
+def test_a_kernel_from_the_cache_gives_the_bits_of_a_fresh_one(tmp_path):
+    program = """
+import torch, dglgcl_kernels
+a, b = torch.randn(2, 400, 16, generator=torch.Generator().manual_seed(0)).requires_grad_()
+print(torch.autograd.grad(dglgcl_kernels.contrastive_loss(a, b), a)[0].tolist())
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", program], env=env) for _ in range(2))
+    assert fresh == cached and list(tmp_path.rglob("*.nbc"))

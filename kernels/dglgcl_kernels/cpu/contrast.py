@@ -8,6 +8,7 @@ from torch import Tensor
 from ..memory import new_floats
 from .elementary import exp
 from .launch import Array, even_share, threaded
+from .simd import LANES, load, multiply_add, splat, total
 
 _F = np.float32
 _TILE_ELEMENTS = 2**23
@@ -27,14 +28,16 @@ def _exponentiate(parts: int, tile: Array, scale: float, skip_from: int, row_sum
         for row in range(first, stop):
             line = tile[row]
             skipped = skip_from + row if skip_from >= 0 else -1
-            summed = _F(0)
             for column in range(len(line)):
                 value = exp(line[column] * factor)
                 value = _F(0) if np.int32(column) == np.int32(skipped) else value
                 line[column] = value
                 sums[column] += value
-                summed += value
-            row_sums[row] = summed
+            # A plain sum is ordered one way when it is compiled, and another way when it comes from Numba's cache.
+            lanes, ones = splat(_F(0)), splat(_F(1))
+            for start in range(0, len(line), LANES):
+                lanes = multiply_add(load(line, start, len(line) - start), ones, lanes)
+            row_sums[row] = total(lanes)
 
 
 @threaded
