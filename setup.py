@@ -5,5 +5,9 @@ from setuptools import find_packages, setup
 setup(
     packages=find_packages(include=["dglgcl", "dglgcl.*"]) + find_packages("kernels"),
     package_dir={"dglgcl": "dglgcl", "dglgcl_kernels": "kernels/dglgcl_kernels"},
-    package_data={"dglgcl": ["py.typed"], "dglgcl.report": ["page.html"], "dglgcl_kernels": ["py.typed"]},
+    package_data={
+        "dglgcl": ["py.typed", "__init__.pyi"],
+        "dglgcl.runs.report": ["page.html"],
+        "dglgcl_kernels": ["py.typed"],
+    },
 )

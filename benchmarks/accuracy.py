@@ -11,6 +11,7 @@ import time
 from typing import Any
 
 from dglgcl import SUBLIME
+from dglgcl._graph.operators import gcn_operator
 from dglgcl.cli import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
@@ -19,7 +20,8 @@ from dglgcl.evaluation import Classifier, Score, Task, gcn_score, link_scores, p
 from dglgcl.evaluation.graph_suite import graph_scores, with_training_labels
 from dglgcl.evaluation.suite import Comparison, link_subjects, selection_score
 from dglgcl.methods import METHODS
-from dglgcl.methods.base import Method
+from dglgcl.methods.base.estimator import Method
+from dglgcl.methods.base.trainer import fitted_copy
 
 from .common import ScoreTable, load, new_parser, report, with_random_edges
 
@@ -34,7 +36,7 @@ def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) 
         return len(checks)  # The model stays the last epoch's; `checks` has the best one's score.
 
     started = time.perf_counter()
-    comparison = Comparison(model.fitted_copy(inputs, validate if args.select else None), inputs)
+    comparison = Comparison(fitted_copy(model, inputs, validate if args.select else None), inputs)
     seconds, scores = time.perf_counter() - started, {}
     if checks:
         scores[f"{'GCN' if isinstance(model, SUBLIME) else 'probe'}, selected epoch"] = max(
@@ -43,7 +45,9 @@ def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) 
     scores |= {f"GCN, {subject}": score for subject, score in comparison.graph_scores(task).items()}
     scores |= {f"probe, {subject}": probe_score(make(), task) for subject, make in comparison.embeddings().items()}
     if args.supervised:
-        scores["supervised GCN"] = gcn_score(comparison.plain, inputs.features, task, Classifier(), model.settings.seed)
+        scores["supervised GCN"] = gcn_score(
+            gcn_operator(inputs.graph), inputs.features, task, Classifier(), model.settings.seed
+        )
     return scores, seconds
 
 
@@ -60,7 +64,7 @@ def edge_scores(model: Method[Any], dataset: Dataset) -> tuple[dict[str, Score],
 
 def collection_scores(model: Method[Any], dataset: Dataset, semi_supervised: bool) -> tuple[dict[str, Score], float]:
     task, inputs, started = Task(dataset), model.inputs(dataset.graph, dataset.features), time.perf_counter()
-    fitted = model.fitted_copy(with_training_labels(inputs, task) if semi_supervised else inputs)
+    fitted = fitted_copy(model, with_training_labels(inputs, task) if semi_supervised else inputs)
     seconds, kinds = time.perf_counter() - started, graph_scores(fitted, inputs, task, seed=model.settings.seed)
     return {f"{kind}, {subject}": score for kind, rows in kinds.items() for subject, score in rows.items()}, seconds
 

@@ -23,7 +23,7 @@ from rich.table import Table
 from dglgcl.data import Dataset
 from dglgcl.data.source import Source
 from dglgcl.evaluation import Score
-from dglgcl.runs import Run
+from dglgcl.runs.run import Run
 
 
 def new_parser(description: str | None, several: list[str] | None = None) -> argparse.ArgumentParser:
@@ -54,7 +54,7 @@ def train_by_command(method: str, source: Source, out: Path, options: list[str])
     options += [f"--read={name}={value}" for name, value in source.read.items()]
     command, started = [sys.executable, "-m", "dglgcl", "train", method, str(source.data)], time.perf_counter()
     subprocess.run([*command, "--overwrite", *options], check=True, stdout=subprocess.DEVNULL)
-    return Run(out).metrics(), time.perf_counter() - started
+    return Run(out).metrics, time.perf_counter() - started
 
 
 def with_random_edges(dataset: Dataset, share: float, seed: int) -> Dataset:

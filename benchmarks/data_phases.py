@@ -10,13 +10,13 @@ import dgl
 import numpy as np
 import torch
 
+from dglgcl._inputs.inputs import Inputs
 from dglgcl.data import Dataset, ogb
 from dglgcl.data.catalog import path_of
 from dglgcl.data.source import Source
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.evaluation.baselines import training_free_embeddings
 from dglgcl.evaluation.probe import INVERSE_PENALTIES
-from dglgcl.inputs import Inputs
 from dglgcl.knn import nearest_neighbors
 from dglgcl.knn.search import EXACT_UP_TO
 from dglgcl_kernels import reusing_memory, unit_rows

@@ -10,6 +10,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,15 @@ import torch
 from torch import Tensor
 
 import dglgcl
-from dglgcl.devices import resolve_device
-from dglgcl.graphs import gcn_operator, to_adjacency
+from dglgcl._graph.adjacency import to_adjacency
+from dglgcl._graph.operators import gcn_operator
+from dglgcl._training.loop import take_step
+from dglgcl._utils.devices import resolve_device
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import Runtime
 from dglgcl.knn import nearest_neighbors
-from dglgcl.knn.engines import recording_searches
 from dglgcl.methods.sublime.objective import SublimeObjective
 from dglgcl.objective import Batch, Schedule
-from dglgcl.randomness import Draws
-from dglgcl.training import take_step
 from dglgcl_kernels import contrastive_loss, sddmm, spmm
 
 from .common import report
@@ -99,9 +101,9 @@ def loss_and_search(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
     a, b = (x[:200_000, first : first + 64].clone().requires_grad_() for first in (0, 32))
     taken = milliseconds(lambda: torch.autograd.grad(contrastive_loss(a, b, block_size=2000), (a, b)), x.device)
     yield row(f"{name}: loss and gradients", taken, note=f"{len(a):,} rows of 64, blocks of 2,000")
-    found = []
-    with recording_searches() as engines:
-        taken = milliseconds(lambda: found.append(nearest_neighbors(x, 10).recall), x.device, 1, 1)
+    found, engines = [], set[str]()
+    search = partial(nearest_neighbors, x, 10, runtime=Runtime(searches=engines))
+    taken = milliseconds(lambda: found.append(search().recall), x.device, 1, 1)
     yield row(f"{name}: kNN, k 10", taken, note=f"{'; '.join(sorted(engines))}; recall {found[-1]:.3f}")
 
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import torch
 
+from dglgcl._graph.operators import gcn_operator
+from dglgcl._inputs.inputs import Inputs
+from dglgcl._training.loop import take_step
+from dglgcl._utils.limits import peak_memory
+from dglgcl._utils.randomness import Draws
 from dglgcl.data.source import Source
 from dglgcl.encoders.inference import embed_nodes
-from dglgcl.graphs import gcn_operator
-from dglgcl.inputs import Inputs
-from dglgcl.limits import peak_memory
 from dglgcl.methods import METHODS
-from dglgcl.randomness import Draws
-from dglgcl.training import take_step
+from dglgcl.methods.base.trainer import start
 from dglgcl_kernels import reusing_memory
 
 from .common import load
@@ -58,7 +59,7 @@ def measure(timing: Timing, peer_type: Any) -> dict[str, tuple[float, float | No
     model = METHODS[timing.method](device="cpu", **timing.settings | (learner if timing.method == "sublime" else {}))
 
     def prepare() -> None:
-        made["schedule"] = model.start(inputs)
+        made["schedule"] = start(model, inputs)
         made["objective"] = model.new_objective(inputs, made["schedule"])
 
     with reusing_memory():
@@ -84,7 +85,7 @@ def measure(timing: Timing, peer_type: Any) -> dict[str, tuple[float, float | No
         infer = (
             peer.inference(prepared)
             if peer_type
-            else partial(embed_nodes, model.network_.eval().encoder, prepared, None, None)
+            else partial(embed_nodes, model.network_.eval().encoder, prepared, None)
         )
         with torch.no_grad():
             least = floor(infer) if peer_type is None else None

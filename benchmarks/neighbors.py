@@ -12,13 +12,15 @@ from unittest.mock import patch
 from torch import Tensor
 
 import dglgcl
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN
 from dglgcl.cli import parse_settings
 from dglgcl.data.source import Source
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.evaluation.learned_graph import learned_graph_score
 from dglgcl.knn.space import Space
+from dglgcl.methods.base.trainer import fitted_copy
 from dglgcl.methods.sublime.metric_structure import MetricStructure
-from dglgcl.randomness import Draws
 from dglgcl_kernels import Matrix
 
 from .common import load, new_parser, report
@@ -29,7 +31,7 @@ def fit_and_measure(model: dglgcl.SUBLIME, graph: Any, features: Matrix) -> dict
 
     def checked_top_k(structure: MetricStructure, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
         ids, started, sample = top_k(structure, vectors, step, order, draws), time.perf_counter(), order[:500]
-        truth = Space(vectors, None, 0).search_all(sample, ids.shape[1]).ids
+        truth = Space(vectors, None, 0, PLAIN).search_all(sample, ids.shape[1]).ids
         recalls.append(float((ids[sample, :, None] == truth[:, None, :]).any(2).float().mean()))
         checking.append(time.perf_counter() - started)
         return ids
@@ -56,7 +58,7 @@ def main() -> None:
     for mode in ("batch", "candidates", "exact"):
         model = dglgcl.SUBLIME(**parse_settings(args.set), neighbors=mode)
         rows.append({"neighbors": mode, **fit_and_measure(model, dataset.graph, dataset.features), **scores(model)})
-    untrained = model.fitted_copy(model.inputs(dataset.graph, dataset.features), epochs=0)
+    untrained = fitted_copy(model, model.inputs(dataset.graph, dataset.features), epochs=0)
     rows.append(dict.fromkeys(rows[0], "") | {"neighbors": "untrained", **scores(untrained)})
     report(f"{dataset.name}: {'test' if args.test else 'validation'} {dataset.metric}", rows, args.json)
 

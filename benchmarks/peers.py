@@ -8,8 +8,8 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglgcl.graphs import to_dgl
-from dglgcl.inputs import Inputs
+from dglgcl._graph.adjacency import to_dgl
+from dglgcl._inputs.inputs import Inputs
 from dglgcl_kernels import SparseMatrix
 
 

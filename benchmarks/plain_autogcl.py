@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dglgcl.graph_sets import batched
-from dglgcl.graphs import to_dgl
+from dglgcl._graph.adjacency import to_dgl
+from dglgcl._inputs.collections import batched
 from dglgcl.methods.autogcl.objective import AutoGclObjective
 
 from .peers import Peer

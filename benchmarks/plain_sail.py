@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from dglgcl.graphs import mean_operator
+from dglgcl._graph.operators import mean_operator
 from dglgcl.methods.sail.objective import SailObjective
 from dglgcl_kernels import SparseMatrix
 

@@ -9,9 +9,9 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglgcl.methods.structural.objective import StructuralObjective
+from dglgcl._utils.randomness import Draws
+from dglgcl.methods.pretraining.objective import StructuralObjective
 from dglgcl.objective import Batch
-from dglgcl.randomness import Draws
 from dglgcl_kernels import Pattern, SparseMatrix
 
 from .peers import Peer

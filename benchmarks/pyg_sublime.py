@@ -12,9 +12,9 @@ from torch import Tensor
 from torch_geometric.nn import SimpleConv
 from torch_geometric.utils import scatter
 
+from dglgcl._utils.randomness import Draws
 from dglgcl.augment import mask_features
 from dglgcl.methods.sublime.objective import SublimeObjective
-from dglgcl.randomness import Draws
 from dglgcl_kernels import Neighborhood
 
 from .plain_sublime import plain_contrast

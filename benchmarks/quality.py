@@ -18,13 +18,13 @@ import scipy.sparse as sp
 from torch import Tensor
 
 from dglgcl import SUBLIME
+from dglgcl._inputs.inputs import Inputs
 from dglgcl.cli import parse_settings
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.data.source import Source
 from dglgcl.evaluation import Score, Task, probe_score
 from dglgcl.evaluation.suite import Comparison
-from dglgcl.inputs import Inputs
 from dglgcl.methods import METHODS
 from dglgcl_kernels import SparseMatrix
 

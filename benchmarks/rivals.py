@@ -17,10 +17,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity
 
-from dglgcl.features import to_host, to_scipy
-from dglgcl.graphs import gcn_operator, with_symmetry
-from dglgcl.inputs import Inputs
-from dglgcl.scaling import Scaler, choose_scaling
+from dglgcl._graph.matrices import to_host, to_scipy
+from dglgcl._graph.operators import gcn_operator, with_symmetry
+from dglgcl._inputs.inputs import Inputs
+from dglgcl._inputs.scaling import Scaler, choose_scaling
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, spmm, take_rows
 
 

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from dglgcl.agreement import sample_edges
+from dglgcl._graph.edge_signal import sample_edges
+from dglgcl._inputs.inputs import Inputs
+from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
 from dglgcl.data.source import Source
-from dglgcl.inputs import Inputs
 from dglgcl.methods import METHODS
-from dglgcl.randomness import Draws
-from dglgcl.runs import Run
+from dglgcl.runs.run_folder import RunFolder
 
 from .common import load, new_parser, report, train_by_command
 
@@ -67,7 +67,7 @@ def main() -> None:
     for method in args.method:
         before = None
         for size, source in (sources | {dataset.num_rows: whole}).items():
-            if not (run := Run(args.runs / f"{method}-{size}")).is_finished:
+            if not (run := RunFolder(args.runs / f"{method}-{size}")).is_finished:
                 train_by_command(method, source, run.folder, options + ["--set", "cache=false"] * (method == "ftgcl"))
             seconds = (metrics := run.metrics())["fit_seconds"] + metrics["save_seconds"] + metrics["load_seconds"]
             each, peak = 1e6 * seconds / size, metrics["peak_memory_bytes"] / 2**30

@@ -16,8 +16,10 @@ from dglgcl.data.dataset import random_split
 from dglgcl.data.source import Source
 from dglgcl.evaluation import Score, Task, probe_score
 from dglgcl.evaluation.baselines import raw_feature_embeddings
-from dglgcl.evaluation.ranking import held_out_graphs, ranking_correlations
 from dglgcl.methods import METHODS
+from dglgcl.methods.base.embedding import encode
+from dglgcl.methods.base.trainer import fitted_copy
+from dglgcl.methods.pretraining.ranking import held_out_graphs, ranking_correlations
 
 from .common import ScoreTable, load, new_parser, report
 
@@ -28,7 +30,7 @@ def _fixed(value: float) -> Score:
 
 def frozen_scores(model: Any, untrained: Any, dataset: Dataset) -> dict[str, Score]:
     inputs = model.inputs(dataset.graph, None)
-    subjects = {"frozen": model.encode(inputs), "frozen, untrained": untrained.encode(inputs)}
+    subjects = {"frozen": encode(model, inputs), "frozen, untrained": encode(untrained, inputs)}
     subjects["the four features"] = raw_feature_embeddings(inputs.features)
     return {subject: probe_score(rows, Task(dataset)) for subject, rows in subjects.items()}
 
@@ -57,10 +59,10 @@ def main() -> None:
         seconds.append(time.perf_counter() - started)
         untrained = None
         if isinstance(model, StructuralPretraining):
-            graphs = held_out_graphs(model)
-            untrained = model.fitted_copy(model.inputs(graphs), epochs=0)
+            graphs = held_out_graphs(model.settings)
+            untrained = fitted_copy(model, model.inputs(graphs), epochs=0)
             for subject, row in ranking_correlations(
-                {"trained": model} if model.settings.rank_weight else {}, graphs
+                {"trained": model.rank_nodes} if model.settings.rank_weight else {}, graphs
             ).items():
                 table.add({f"Spearman (%), {name}, {subject}": _fixed(100 * rho) for name, rho in row.items()})
         for target in args.targets:

@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Matrix, SparseMatrix, keep_mask, take_columns, take_rows
-
-from .randomness import Draws
 
 
 def kept_columns(width: int, rate: float, draws: Draws) -> Tensor:

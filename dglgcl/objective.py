@@ -8,12 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
+from dglgcl.settings import TrainingSettings
 from dglgcl_kernels import count_blocks
-
-from . import ranks
-from .errors import InputError
-from .randomness import Draws
-from .settings import TrainingSettings
 
 FULL_GRAPH_UP_TO = 50_000
 DEFAULT_BATCH_SIZE = 2048
@@ -45,14 +43,14 @@ class Schedule:
     ranks: int = 1
 
     @staticmethod
-    def of(settings: TrainingSettings, num_nodes: int) -> "Schedule":
+    def of(settings: TrainingSettings, num_nodes: int, ranks: int = 1) -> "Schedule":
         sampled = num_nodes > FULL_GRAPH_UP_TO and not settings.full_graph
         batch_size = settings.batch_size or (DEFAULT_BATCH_SIZE if sampled else None)
-        steps = Schedule(num_nodes, 1, batch_size, ranks.count()).steps_per_epoch
-        if batch_size and ranks.count() > 1 and num_nodes < 2 * steps * ranks.count():
-            raise InputError(f"{num_nodes} rows are too few for {ranks.count()} ranks with batch_size={batch_size}")
+        steps = Schedule(num_nodes, 1, batch_size, ranks).steps_per_epoch
+        if batch_size and ranks > 1 and num_nodes < 2 * steps * ranks:
+            raise InputError(f"{num_nodes} rows are too few for {ranks} ranks with batch_size={batch_size}")
         epochs = math.ceil(settings.steps / steps) if settings.epochs is None else settings.epochs
-        return Schedule(num_nodes, epochs, batch_size, ranks.count())
+        return Schedule(num_nodes, epochs, batch_size, ranks)
 
     @property
     def steps_per_epoch(self) -> int:

@@ -6,17 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dglgcl import augment, encoders
+from dglgcl._graph import dgl, edges_of, from_block, gcn_operator, to_adjacency, to_block, to_dgl
+from dglgcl._inputs import row_numbers
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
+from dglgcl.encoders import GIN as _GIN
+from dglgcl.encoders import Activation, Layer, ProjectionHead
 from dglgcl_kernels import Sampler, SparseMatrix, channel_loss, contrastive_loss, keep_mask
-
-from . import augment, encoders
-from ._dgl import dgl
-from .encoders.convolutions import Activation, Layer
-from .encoders.dense import ProjectionHead
-from .encoders.gin import GIN as _GIN
-from .errors import InputError
-from .graphs import edges_of, from_block, gcn_operator, to_adjacency, to_block, to_dgl
-from .ids import node_ids
-from .randomness import Draws
 
 __all__ = [
     "GCN",
@@ -84,7 +81,7 @@ class _OnBlocks(nn.Module):
 
     def __init__(self, encoder: encoders.Encoder) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder = encoder.float()
 
     def _matrices(self, blocks: Any, x: Tensor) -> list[SparseMatrix]:
         if isinstance(blocks, dgl.DGLGraph):
@@ -146,7 +143,7 @@ class NeighborSampler(dgl.dataloading.Sampler):
         if (prepared := self._prepared) is None or graph is not prepared[0]:
             prepared = self._prepared = graph, _matrix(graph, torch.device("cpu")), []
         _, whole, idle = prepared
-        ids = node_ids(seeds, graph.num_nodes(), "seeds")
+        ids = row_numbers(seeds, graph.num_nodes(), "seeds")
         if len(ids.unique()) < len(ids):
             raise InputError("seeds must be distinct")
         try:

@@ -1,12 +1,16 @@
-"""Checked settings. Errors name the setting and its value."""
+"""Checked settings. The docstring under each is its one description, for `help()`, `--help` and the manual."""
 
 import difflib
+import inspect
+import textwrap
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from inspect import Parameter
+from types import SimpleNamespace
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from .errors import InputError
+from dglgcl._utils.errors import InputError
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -34,7 +38,9 @@ _S = TypeVar("_S", bound="Settings")
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
 
     @classmethod
     def checked(cls: type[_S], values: Mapping[str, Any]) -> _S:
@@ -43,6 +49,20 @@ class Settings(BaseModel):
             return cls.model_validate(dict(values))
         except ValidationError as errors:
             raise InputError("; ".join(cls._explain(error) for error in errors.errors())) from None
+
+    @classmethod
+    def parameters(cls) -> list[tuple[Parameter, str]]:
+        """Each setting as a keyword argument, with its description. The last class's own come first."""
+        names = dict.fromkeys(name for base in cls.__mro__ for name in inspect.get_annotations(base))
+        fields = {name: cls.model_fields[name] for name in names if name in cls.model_fields}
+        types = get_type_hints(SimpleNamespace(__annotations__={name: one.annotation for name, one in fields.items()}))
+        return [
+            (
+                Parameter(name, Parameter.KEYWORD_ONLY, default=one.default, annotation=types[name]),
+                " ".join((one.description or "").split()),
+            )
+            for name, one in fields.items()
+        ]
 
     @classmethod
     def _explain(cls, error: Mapping[str, Any]) -> str:
@@ -56,11 +76,19 @@ class Settings(BaseModel):
         return f"unknown setting {name!r}; {hint}"
 
 
+def describe(parameters: list[tuple[Parameter, str]], width: int = 100) -> str:
+    """As `help()` and the command line list them."""
+    lines = (
+        f"{one.name}: {about}" + f" Default: {one.default!r}." * (one.default is not None) for one, about in parameters
+    )
+    return "\n".join(textwrap.fill(line, width, initial_indent=4 * " ", subsequent_indent=8 * " ") for line in lines)
+
+
 class TrainingSettings(Settings):
     """What the training loop reads. A default of None is chosen from the data."""
 
     epochs: Annotated[int, Field(ge=0)] | None = None
-    """Passes over the nodes. By default, enough for `steps`."""
+    """Passes over the nodes or graphs. By default, enough for `steps`. 0 gives the untrained model."""
     steps: Count = 200
     """The least number of steps, when `epochs` is not given."""
     batch_size: BatchSize | None = None
@@ -68,6 +96,7 @@ class TrainingSettings(Settings):
     full_graph: bool = False
     """Train on the whole graph, whatever its size."""
     seed: Seed = 0
+    """Fixes all randomness."""
     lr: Positive = 0.0003
     """Adam's learning rate."""
     select_every: Count | None = None

@@ -1,11 +1,13 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-import dglgcl  # noqa: F401  (on Python 3.12 it must be imported before dgl)
+from dglgcl.cli import main  # On Python 3.12, dglgcl must be imported before dgl.
+from tests.support import save_toy
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it at import.
@@ -33,3 +35,19 @@ def shared_data():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("DGLGCL_REQUIRE_DATA") else pytest.skip)(f"needs the data sets in {folder}")
     return folder
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save_toy("toy.npz")
+
+    def run(line):
+        """What was printed, and the error or None. Standard error is kept in `said`."""
+        monkeypatch.setattr(sys, "argv", ["dglgcl", *line.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed, run.said = capsys.readouterr()
+        return printed, stopped.value.code or None
+
+    return run

@@ -6,6 +6,7 @@ import torch
 from hypothesis import strategies as st
 
 from dglgcl.data import Dataset
+from dglgcl.methods.base.trainer import fitted_copy
 from dglgcl.objective import Schedule
 from dglgcl_kernels import Pattern, SparseMatrix
 
@@ -108,7 +109,7 @@ def dense_norm(v, scale, shift):
 def objective_of(model, graph, features):
     """The untrained model, and its objective with every parameter moved off its special starting value."""
     inputs = model.inputs(graph, features)
-    untrained = model.fitted_copy(inputs, epochs=0)
+    untrained = fitted_copy(model, inputs, epochs=0)
     objective = untrained.new_objective(inputs, Schedule.of(model.resolve(inputs), len(inputs)))
     with torch.no_grad():
         for seed, parameter in enumerate(objective.parameters()):

@@ -1,20 +1,17 @@
-"""The command line's options. Commands import the library only when they run, so that --help is quick."""
+"""The command line's options. The library is imported on first use, so that --help is quick."""
 
 import re
 import signal
 import sys
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from .. import __version__
-from ..errors import InputError
-from ..signals import STOPPING
-
-if TYPE_CHECKING:
-    from ..data.source import Source
+import dglgcl
+from dglgcl import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -73,17 +70,32 @@ def _split(text: str) -> int | Path:
     return int(text) if re.fullmatch("-?[0-9]+", text) else Path(text)
 
 
-def _source(
-    data: str | None, root: Path, features: Path | None, labels: Path | None, split: str, read: Read
-) -> "Source":
-    from ..data.source import Source
+def _source(data: str | None, root: Path, features: Features, labels: Labels, split: str, read: Read) -> Any:
+    return dglgcl.data.Source(data, root, features, labels, _split(split), parse_settings(read, "--read"))
 
-    return Source(data, root, features, labels, _split(split), parse_settings(read, "--read"))
+
+class _ListsSettings(TyperCommand):
+    """`train METHOD --help` and `finetune --help` end with what `--set` takes."""
+
+    def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
+        self.first_word = next((word for word in arguments[:1] if not word.startswith("-")), None)
+        return super().parse_args(context, arguments)
+
+    def format_epilog(self, context: Any, formatter: Any) -> None:
+        if self.name == "finetune":
+            settings: Any = dglgcl.finetuning.FinetuneSettings
+        elif self.first_word:
+            settings = dglgcl.methods.method_named(self.first_word).settings_type
+        else:
+            return formatter.write("\n`dglgcl train METHOD --help` lists a method's settings.\n")
+        formatter.write(
+            f"\nSettings, for --set NAME=VALUE:\n{dglgcl.settings.describe(settings.parameters(), formatter.width)}\n"
+        )
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(__version__)
+        print(dglgcl.__version__)
         raise typer.Exit
 
 
@@ -94,7 +106,7 @@ def _options(
     """Self-supervised graph learning and structure learning that scales."""
 
 
-@app.command()
+@app.command(cls=_ListsSettings)
 def train(
     method: Annotated[
         str, typer.Argument(metavar="METHOD", help="sublime, ftgcl, sail, autogcl, structural or propagation")
@@ -128,20 +140,20 @@ def train(
 ) -> None:
     """Train without labels, save the results, and score them if DATA has labels."""
     settings = parse_settings(assignments, epochs=epochs, batch_size=batch_size, seed=seed)
-    from ..runs import Run
-    from .train import Train
-
-    Train(
-        source=_source(data, root, features, labels, split, read),
-        run=Run(out),
-        select_by_validation=select is Select.valid,
-        evaluate=not no_eval,
-        links=links,
-        semi_supervised=semi_supervised,
-        overwrite=overwrite,
-        resume=resume,
-        checkpoint_seconds=checkpoint_every,
-    )(method, preset, device, settings)
+    with dglgcl.together(device):
+        dglgcl.train_run(
+            dglgcl.methods.method_named(method)(preset=preset, device=device, **settings),
+            _source(data, root, features, labels, split, read),
+            out,
+            select=select.value,
+            evaluate=not no_eval,
+            links=links,
+            semi_supervised=semi_supervised,
+            overwrite=overwrite,
+            resume=resume,
+            checkpoint_every=checkpoint_every,
+            progress=True,
+        )
 
 
 @app.command()
@@ -158,9 +170,8 @@ def embed(
     overwrite: Overwrite = False,
 ) -> None:
     """Embed the nodes or graphs of DATA with a trained model."""
-    from . import commands
-
-    commands.embed(run, device, _source(data, root, features, labels, split, read), out, overwrite)
+    source = _source(data, root, features, labels, split, read)
+    dglgcl.runs.embed_to_file(run, source, out, device=device, overwrite=overwrite, progress=True)
 
 
 @app.command()
@@ -174,10 +185,8 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
-    from . import commands
-
-    changes = {"root": root, "labels": labels, "split": split and _split(split)}
-    commands.evaluate_run(run, device, links, parse_settings(read, "--read"), **changes)
+    changes: Any = {"root": root, "labels": labels, "split": split and _split(split)}
+    dglgcl.runs.Run(run, device).evaluate(links=links, read=parse_settings(read, "--read"), progress=True, **changes)
 
 
 @app.command()
@@ -188,9 +197,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a run's embeddings, or its learned graph, with your ids."""
-    from . import commands
-
-    commands.export(run, graph, out, overwrite)
+    dglgcl.runs.Run(run, "cpu").export(out, graph=graph, overwrite=overwrite, progress=True)
 
 
 @app.command()
@@ -201,12 +208,10 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write one HTML page that shows what a run learned."""
-    from . import commands
-
-    commands.report(run, root, out, overwrite)
+    dglgcl.runs.Run(run, "cpu").report(out, root=root, overwrite=overwrite, progress=True)
 
 
-@app.command()
+@app.command(cls=_ListsSettings)
 def finetune(
     run: Run,
     data: Data,
@@ -226,11 +231,11 @@ def finetune(
     overwrite: Overwrite = False,
 ) -> None:
     """Fine-tune an autogcl or structural run on DATA's labels, and score it beside the same network from scratch."""
-    from . import commands
-
     settings = parse_settings(assignments, freeze=freeze, epochs=epochs, batch_size=batch_size, seed=seed)
     source = _source(data, root, features, labels, split, read)
-    commands.finetune_run(run, device, source, task, settings, out, overwrite)
+    dglgcl.runs.finetune_run(
+        run, source, out, task=task, settings=settings, device=device, overwrite=overwrite, progress=True
+    )
 
 
 class _Stopped(BaseException):
@@ -242,7 +247,7 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def main() -> None:
-    handlers = {number: signal.signal(number, _stop) for number in STOPPING}
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         sys.exit(app(prog_name="dglgcl", args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except _Stopped as stopped:

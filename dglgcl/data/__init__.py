@@ -3,5 +3,6 @@
 from .catalog import NAMES
 from .dataset import Dataset, Split
 from .loading import load_dataset
+from .source import Source
 
-__all__ = ["NAMES", "Dataset", "Split", "load_dataset"]
+__all__ = ["NAMES", "Dataset", "Source", "Split", "load_dataset"]

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .dataset import UNLABELLED, Arrays, graph_arrays
 from .text import id_pairs
 

@@ -6,15 +6,19 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from ..digests import digest_of
-from ..files import atomically, save_array
-from ..progress import notice, task
+from dglgcl._utils.digests import digest_of
+from dglgcl._utils.files import atomically, save_array
+from dglgcl._utils.progress import Progress
+
 from .dataset import Arrays
 
 _CHECKSUMS = "checksums.json"
@@ -39,17 +43,19 @@ def _mapped(entry: Path) -> Arrays:
     return arrays
 
 
-def cached(source: Path, files: Sequence[Path], parse: Callable[[], Arrays], options: object = None) -> Arrays:
+def cached(
+    source: Path, files: Sequence[Path], parse: Callable[[], Arrays], progress: Progress, options: object = None
+) -> Arrays:
     """The arrays of `source`, parsed again only if one of its `files` changed or the entry is damaged."""
     versions = cache_folder() / "parsed" / _digest((str(source.resolve()), options))
     stamps = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
     entry = versions / _digest((_LAYOUT, stamps))
     versions.parent.mkdir(parents=True, exist_ok=True)
-    with task(f"Reading {source.name}", None), FileLock(versions.with_suffix(".lock")):
+    with progress.task(f"Reading {source.name}"), FileLock(versions.with_suffix(".lock")):
         with contextlib.suppress(Exception):  # Damage to a header can surface as nearly any error.
             return _mapped(entry)
         if entry.exists():
-            notice(f"The cached copy of {source} is damaged, so it is read again")
+            progress.notice(f"The cached copy of {source} is damaged, so it is read again")
         shutil.rmtree(versions, ignore_errors=True)
         arrays = parse()
         with atomically(entry) as draft:
@@ -58,3 +64,31 @@ def cached(source: Path, files: Sequence[Path], parse: Callable[[], Arrays], opt
                 save_array(draft / f"{name}.npy", array)
             (draft / _CHECKSUMS).write_text(json.dumps({name: digest_of([array]) for name, array in arrays.items()}))
         return _mapped(entry)
+
+
+@dataclass(frozen=True)
+class BoundedCache:
+    """Arrays that can be computed again. Past `most_bytes`, those that were used longest ago are removed."""
+
+    folder: Path
+    most_bytes: int
+
+    def get(self, key: object) -> NDArray[Any] | None:
+        path = self.folder / f"{_digest(key)}.npz"
+        with contextlib.suppress(Exception), path.open("rb") as file:  # The archive's checksum finds any damage.
+            array = np.load(file)["array"]
+            with contextlib.suppress(OSError):
+                path.touch()
+            return array
+        return None
+
+    def put(self, key: object, array: NDArray[Any]) -> None:
+        with contextlib.suppress(OSError):
+            with atomically(self.folder / f"{_digest(key)}.npz") as draft:
+                np.savez(draft, array=array)
+            newest_first = sorted(self.folder.glob("*.npz"), key=lambda file: -file.stat().st_mtime_ns)
+            for file, total in zip(
+                newest_first, np.cumsum([file.stat().st_size for file in newest_first]), strict=True
+            ):
+                if total > self.most_bytes:
+                    file.unlink()

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..errors import InputError
-from ..files import drafting
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.files import drafting
+from dglgcl._utils.progress import Progress
+
 from . import airports, geom_gcn, npz, ogb, planetoid, tabular, tu
 from .cache import cached
 from .dataset import Arrays, Dataset, assemble, reading
-from .download import download_file, download_files, download_zipped_folder
+from .download import download_file, download_zipped_folder
 
 PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
 _GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
@@ -52,22 +54,27 @@ def known_name(data: str | PathLike[str]) -> str | None:
     return name if name in NAMES else None
 
 
-def _download(name: str, path: Path) -> None:
-    if name in ogb.NAMES:
-        return download_zipped_folder(
-            ogb.address(name), ogb.metadata(name)["download_name"], path, ogb.SHA256.get(name)
-        )
-    if name in _TU:
-        return download_zipped_folder(f"{TU_URL}/{path.name}.zip", path.name, path)
+def _addresses(name: str, path: Path) -> dict[str, Path]:
+    """Of a data set that is not one archive: each file's address, and where it goes."""
     if name in NPZ_URLS:
-        download_file(NPZ_URLS[name], path)
-    elif name in _GEOM_GCN:
-        download_files(f"{GEOM_GCN_URL}/new_data/{path.name}", [geom_gcn.EDGES, geom_gcn.NODES], path)
-        download_files(f"{GEOM_GCN_URL}/splits", [f"{path.name}_split_0.6_0.2_{n}.npz" for n in range(10)], path)
-    elif name in _AIRPORTS:
-        download_files(AIRPORTS_URL, [path.name, airports.labels_file(path).name], path.parent)
+        return {NPZ_URLS[name]: path}
+    if name in _AIRPORTS:
+        return {f"{AIRPORTS_URL}/{file.name}": file for file in (path, airports.labels_file(path))}
+    if name in _GEOM_GCN:
+        tables = [f"{GEOM_GCN_URL}/new_data/{path.name}/{file}" for file in (geom_gcn.EDGES, geom_gcn.NODES)]
+        urls = tables + [f"{GEOM_GCN_URL}/splits/{path.name}_split_0.6_0.2_{n}.npz" for n in range(10)]
     else:
-        download_files(PLANETOID_URL, [f"ind.{name}.{part}" for part in planetoid.PARTS], path)
+        urls = [f"{PLANETOID_URL}/ind.{name}.{part}" for part in planetoid.PARTS]
+    return {url: path / url.rpartition("/")[2] for url in urls}
+
+
+def _download(name: str, path: Path, progress: Progress) -> None:
+    if name in ogb.NAMES or name in _TU:
+        url = f"{TU_URL}/{path.name}.zip" if name in _TU else ogb.address(name)
+        folder = path.name if name in _TU else ogb.metadata(name)["download_name"]
+        return download_zipped_folder(url, folder, path, progress, ogb.SHA256.get(name))
+    for url, file in _addresses(name, path).items():
+        download_file(url, file, progress)
     try:
         _parse(path)
     except InputError as error:
@@ -86,7 +93,7 @@ def _is_there(path: Path) -> bool:
     return path.is_file() or _reader(path) is not None
 
 
-def _fetched(name: str, root: Path) -> Path:
+def _fetched(name: str, root: Path, progress: Progress) -> Path:
     if _is_there(path := path_of(name, root)):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +101,7 @@ def _fetched(name: str, root: Path) -> Path:
         if _is_there(path):  # Another run downloaded it meanwhile.
             return path
         with drafting(path.parent) as drafts:
-            _download(name, drafts / path.name)
+            _download(name, drafts / path.name, progress)
             parts = [file for file in drafts.rglob("*") if file.is_file()] if path.exists() else list(drafts.iterdir())
             for part in sorted(parts, key=lambda part: part.name == path.name):  # `path` says it is whole.
                 if not (target := path.parent / part.relative_to(drafts)).exists():
@@ -130,12 +137,12 @@ def _parse(path: Path) -> Arrays:
         return found[1]()
 
 
-def load_published(data: str | PathLike[str], root: Path, split: int) -> Dataset | None:
+def load_published(data: str | PathLike[str], root: Path, split: int, progress: Progress) -> Dataset | None:
     """A known name, or a path in the format of one. None for any other file."""
     name = known_name(data)
     if name in tabular.SPLIT_SIZES:
         return assemble(name, tabular.read(name, root, split), 0)
-    path = _fetched(name, root) if name else Path(data)
+    path = _fetched(name, root, progress) if name else Path(data)
     if not path.exists():
         close = difflib.get_close_matches(str(data).lower(), NAMES, n=1)
         hint = f"did you mean {close[0]}?" if close else f"such as {', '.join(NAMES[:2])}, cora or digits"
@@ -150,4 +157,4 @@ def load_published(data: str | PathLike[str], root: Path, split: int) -> Dataset
     if not found:
         return None
     title = (name or path.resolve().name) + " (stand-in)" * ogb.is_stand_in(path)
-    return assemble(title, cached(path, found[0], lambda: _parse(path)), split)
+    return assemble(title, cached(path, found[0], lambda: _parse(path), progress), split)

@@ -17,13 +17,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dglgcl._graph import dgl, sharing_graph, undirected, undirected_with_origins
+from dglgcl._inputs import as_node_ids, as_text, batched, members_of, unpacked
+from dglgcl._utils.errors import InputError
 from dglgcl_kernels import Pattern
-
-from .._dgl import dgl
-from ..errors import InputError
-from ..graph_sets import batched, members_of
-from ..graphs import sharing_graph, undirected, undirected_with_origins
-from ..naming import as_node_ids, as_text, unpacked
 
 Arrays = dict[str, NDArray[Any]]
 UNLABELLED = -1

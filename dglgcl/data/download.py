@@ -1,56 +1,54 @@
-"""Downloads that never prompt, and never leave part of a file."""
+"""Downloads that never prompt. They go to a draft folder, which the caller moves into place when all is there."""
 
-import hashlib
+import logging
 import zipfile
-from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
+import pooch
 import requests
 
-from ..errors import InputError
-from ..files import atomically, drafting, writing
-from ..progress import task
-
-_TIMEOUT_SECONDS = 60
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.files import drafting, writing
+from dglgcl._utils.progress import Progress
 
 
-def download_file(url: str, destination: Path, sha256: str | None = None) -> None:
-    digest = hashlib.sha256()
-    try:
-        with atomically(destination) as draft, requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-            response.raise_for_status()
-            if url.startswith("https:") and not all(
-                one.url.startswith("https:") for one in [*response.history, response]
-            ):
-                raise InputError(f"{url} leads to an address without HTTPS, so it was not downloaded")
-            size = int(response.headers.get("Content-Length", 0)) or None
-            with draft.open("wb") as file, task(f"Downloading {destination.name}", size) as advance:
-                for chunk in response.iter_content(2**20):  # urllib3 raises if the body ends early.
-                    digest.update(chunk)
-                    advance(file.write(chunk))
-            if sha256 not in (None, digest.hexdigest()):
-                raise InputError(f"the download from {url} is damaged or has changed: its SHA-256 is not {sha256}")
-    except requests.RequestException as error:
-        cause = error if isinstance(error, requests.HTTPError) else type(error).__name__
-        raise InputError(
-            f"could not download {url} ({cause}); if you have the data, set --root to its folder"
-        ) from error
+def download_file(url: str, destination: Path, progress: Progress, sha256: str | None = None) -> None:
+    bar = SimpleNamespace(reset=lambda: None, close=lambda: None)
 
+    def on_response(response: requests.Response, **_: Any) -> None:
+        if url.startswith("https:") and not response.url.startswith("https:"):
+            raise InputError(f"{url} leads to an address without HTTPS, so it was not downloaded")
+        size = int(response.headers.get("Content-Length", 0)) or None
+        bar.update = stack.enter_context(progress.task(f"Downloading {destination.name}", size))
 
-def download_files(base_url: str, names: Sequence[str], destination: Path) -> None:
-    for name in names:
-        download_file(f"{base_url}/{name}", destination / name)
-
-
-def download_zipped_folder(url: str, folder_in_archive: str, destination: Path, sha256: str | None = None) -> None:
-    with writing(destination), drafting(destination.parent) as drafts:
-        archive, unpacked = drafts / f"{folder_in_archive}.zip", drafts / "unpacked"
-        download_file(url, archive, sha256)
+    downloader = pooch.HTTPDownloader(bar, chunk_size=2**20, timeout=60, hooks={"response": on_response})
+    with writing(destination), ExitStack() as stack:
+        stack.callback(pooch.get_logger().setLevel, pooch.get_logger().level)
+        pooch.get_logger().setLevel(logging.WARNING)
         try:
-            with zipfile.ZipFile(archive) as contents:
-                contents.extractall(unpacked)  # It strips ".." and leading slashes from the names.
+            pooch.retrieve(url, sha256, destination.name, destination.parent, downloader=downloader)
+        except requests.RequestException as error:
+            cause = error if isinstance(error, requests.HTTPError) else type(error).__name__
+            advice = "if you have the data, set --root to its folder"
+            raise InputError(f"could not download {url} ({cause}); {advice}") from error
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"the download from {url} is damaged or has changed: its SHA-256 differs") from error
+        destination.chmod(destination.parent.stat().st_mode & 0o666)  # Pooch would let nobody else read it.
+
+
+def download_zipped_folder(url: str, folder: str, destination: Path, progress: Progress, sha256: str | None) -> None:
+    with writing(destination), drafting(destination.parent) as drafts:
+        download_file(url, drafts / f"{folder}.zip", progress, sha256)
+        try:
+            with zipfile.ZipFile(drafts / f"{folder}.zip") as contents:
+                contents.extractall(drafts)  # It strips ".." and leading slashes from the names.
         except zipfile.BadZipFile as error:
             raise InputError(f"the download from {url} is damaged: {error}") from error
-        if not (unpacked / folder_in_archive).is_dir():
-            raise InputError(f"the download from {url} has no folder {folder_in_archive}")
-        (unpacked / folder_in_archive).rename(destination)
+        if not (drafts / folder).is_dir():
+            raise InputError(f"the download from {url} has no folder {folder}")
+        (drafts / folder).rename(destination)

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 from .text import id_pairs, text_rows
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..naming import unpacked
-from ..progress import showing_progress
-from ..schema import describe_features
+from dglgcl._inputs import describe_features, unpacked
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.progress import Progress, showing_progress
+
 from . import catalog
 from .cache import cached
 from .dataset import Dataset, assemble, reading
@@ -25,11 +25,15 @@ _Path = str | PathLike[str]
 _COLUMNS = {"labels": files.label_rows, "split": files.split_rows}
 
 
-def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split: int) -> Dataset:
+def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split: int, progress: Progress) -> Dataset:
     sources = [path, *([features.path] if features else [])]  # The features' ids can tell a header from an edge.
     with reading(path):
         arrays = cached(
-            path, sources, lambda: files.read_data(path, options, features), (options, features and features.options)
+            path,
+            sources,
+            lambda: files.read_data(path, options, features),
+            progress,
+            (options, features and features.options),
         )
     dataset = assemble(path.resolve().name, arrays, split)
     if features and dataset.graph is None:
@@ -58,7 +62,7 @@ def load_dataset(
     labels: _Path | None = None,
     split: int | _Path = 0,
     read: Mapping[str, Any] | None = None,
-    progress: bool = False,
+    progress: bool | Progress = False,
 ) -> Dataset:
     """Load a known name from `root`, downloading it if it is absent, or load a path.
 
@@ -77,10 +81,10 @@ def load_dataset(
             raise InputError(f"the {role} file {file} does not exist")
 
     def load() -> Dataset:
-        rows = files.feature_rows(given["features"], options["features"]) if features else None
-        dataset = catalog.load_published(data, Path(root), number)
+        rows = files.feature_rows(given["features"], options["features"], shown) if features else None
+        dataset = catalog.load_published(data, Path(root), number, shown)
         if dataset is None:
-            dataset = _own_data(Path(data), options[""], rows, number)
+            dataset = _own_data(Path(data), options[""], rows, number, shown)
         elif changed := options[""].model_dump(exclude_defaults=True):
             raise InputError(f"--read {min(changed)} is for your own files, and {dataset.name} has a published format")
         if rows:
@@ -89,7 +93,7 @@ def load_dataset(
             dataset = with_labels(dataset, rows._replace(values=rows.labels, notes=()), number)
         return dataset
 
-    with showing_progress(progress):
+    with showing_progress(progress) as shown:
         dataset = load()
         columns = {role: read(given[role], options[role], dataset) for role, read in _COLUMNS.items() if role in given}
         role, table = ("features", given["features"]) if features else ("", Path(data))

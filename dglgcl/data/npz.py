@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..ids import whole_numbers
+from dglgcl._inputs import whole_numbers
+
 from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .dataset import UNLABELLED, Arrays, Split, collection_arrays, feature_arrays, graph_arrays, split_arrays
 
 _MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .dataset import UNLABELLED, Arrays, feature_arrays, graph_arrays, split_arrays
 
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")

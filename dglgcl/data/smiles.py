@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..progress import track
+from dglgcl._utils.errors import InputError
+
 from . import ogb
 from .dataset import Arrays, collection_arrays
 
@@ -19,7 +19,7 @@ def read(path: Path, texts: list[str]) -> Arrays:
 
     convert, molecules = ogb.offline_import("ogb.utils.mol").smiles2graph, []
     with rdBase.BlockLogs():
-        for text in track(texts, "Reading molecules"):
+        for text in texts:
             try:
                 molecules.append(convert(text))
             except (AttributeError, ValueError):  # RDKit gave None, or a bond is none of OGB's kinds.

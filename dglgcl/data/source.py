@@ -1,10 +1,13 @@
 """DATA and its options, as a run remembers them."""
 
 import dataclasses
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.progress import Progress
+
 from .catalog import files_at, known_name, path_of
 from .dataset import Dataset
 from .loading import load_dataset
@@ -12,24 +15,35 @@ from .loading import load_dataset
 
 @dataclasses.dataclass(frozen=True)
 class Source:
+    """The arguments of `load_dataset`, which a run keeps so that it can load its data again."""
+
     data: str | None
     """None stands for generated graphs."""
-    root: Path
+    root: Path = Path("data")
     features: Path | None = None
     labels: Path | None = None
     split: int | Path = 0
     read: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @staticmethod
+    def of(data: "Source | str | PathLike[str] | None") -> "Source":
+        if isinstance(data, Source):
+            return data
+        return Source(str(Path(data).absolute()) if isinstance(data, PathLike) else data)
+
+    def __post_init__(self) -> None:
+        for name in ("root", "features", "labels", "split"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, Path(value))
 
     @property
     def split_number(self) -> int:
         """What seeds held-out edges."""
         return self.split if isinstance(self.split, int) else 0
 
-    def load(self) -> Dataset:
+    def load(self, progress: bool | Progress = False) -> Dataset:
         if self.data is not None:
-            return load_dataset(
-                self.data, self.root, features=self.features, labels=self.labels, split=self.split, read=self.read
-            )
+            return load_dataset(**vars(self), progress=progress)
         if self.features or self.labels or self.read:
             raise InputError("--features, --labels and --read need DATA")
         return Dataset("generated graphs", None, None)
@@ -45,10 +59,3 @@ class Source:
             name: str(value.resolve()) if isinstance(value, Path) else value for name, value in vars(self).items()
         }
         return fields | {"data": self.data and (known_name(self.data) or str(Path(self.data).resolve()))}
-
-    @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Source":
-        fields: dict[str, Any] = {
-            name: Path(value) if isinstance(value, str) else value for name, value in saved.items()
-        }
-        return Source(**fields | {"data": saved["data"]})

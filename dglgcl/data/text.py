@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
 
 
 def text_rows(path: Path, separator: str | None = None) -> list[list[str]]:

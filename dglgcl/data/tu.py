@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .dataset import Arrays, collection_arrays
 
 _PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")

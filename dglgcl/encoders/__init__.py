@@ -1,8 +1,12 @@
 """Graph encoders and their layers. They take a block for each hop, from the input layer to the seeds."""
 
-from .convolutions import ConvolutionStack
-from .dense import Dense, PredictionHead, ProjectionHead, Relu
+from .basis import OWN_WIDTH, Basis
+from .convolutions import Activation, ConvolutionStack, Layer, operator_for
+from .custom import CustomEncoder, describe_part
+from .dense import Dense, Init, PredictionHead, ProjectionHead, Relu, confine_, new_weight
 from .gcn import GCN
-from .inference import Allocate, Encoder
-
-__all__ = ["GCN", "Allocate", "ConvolutionStack", "Dense", "Encoder", "PredictionHead", "ProjectionHead", "Relu"]
+from .gin import GIN, edge_sums
+from .inference import AdaptableEncoder, Encoder, embed_graphs, embed_nodes
+from .norm import Norm, calibrating
+from .positions import Positions
+from .readout import NEAR_HOPS, Readout, Scales, ranges, regions

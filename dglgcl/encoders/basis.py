@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, row_range, squared_norms, take_rows
-
-from ..randomness import Draws
-from .inference import Allocate, by_rows
 
 OWN_WIDTH = 128
 _SPARE_AXES, _ITERATIONS = 32, 5
@@ -28,7 +27,7 @@ def mixed(axes: Tensor, width: int, draws: Draws) -> Tensor:
     return (axes @ (left @ right)).float()
 
 
-class Leveller(nn.Module):
+class RowNormalizer(nn.Module):
     """Centres rows and brings them to about length one. The fewer the columns, the more of a row's length stays."""
 
     mean: Tensor
@@ -60,23 +59,23 @@ class Basis(nn.Module):
         super().__init__()
         self.width = min(inputs, OWN_WIDTH)
         self.register_buffer("axes", torch.zeros(inputs, self.width) if inputs > self.width else None)
-        self.leveller = Leveller(self.width)
+        self.normalizer = RowNormalizer(self.width)
 
     def fit(self, x: Matrix, sample: Tensor, draws: Draws) -> None:
         some = take_rows(x, sample)
         if self.axes is not None:  # A sample of sparse rows would miss the rare columns.
             subspace = _leading_subspace(x if isinstance(x, SparseMatrix) else some, draws)
             self.axes = mixed(subspace, self.width, draws).to(x.device)
-        self.leveller.fit(self._reduced(some))
+        self.normalizer.fit(self._reduced(some))
 
     def _reduced(self, x: Matrix) -> Tensor:
         return x.to_dense() if self.axes is None else matmul(x, self.axes)
 
-    def forward(self, x: Matrix, allocate: Allocate | None = None) -> Tensor:
+    def forward(self, x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
         def compute(start: int, stop: int) -> Tensor:
-            return self.leveller(self._reduced(row_range(x, start, stop)))
+            return self.normalizer(self._reduced(row_range(x, start, stop)))
 
-        return by_rows(allocate, x.device, len(x), self.width, compute)
+        return runtime.by_rows(x.device, len(x), self.width, compute)
 
 
 def _leading_subspace(x: Matrix, draws: Draws) -> Tensor:

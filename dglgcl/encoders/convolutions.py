@@ -8,12 +8,13 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import gcn_operator, mean_operator, with_loops, with_self_weight
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, SparseMatrix, attention, elu_, linear, matmul, prelu, row_range, spmm
 
-from ..graphs import gcn_operator, mean_operator, with_loops, with_self_weight
-from ..randomness import Draws
 from .dense import Init, confine_, multiplies_first, new_weight
-from .inference import Allocate, Encoder, by_rows
+from .inference import Encoder
 
 Layer = Literal["gat", "sage", "gcn"]
 Activation = Literal["prelu", "elu"]
@@ -86,8 +87,8 @@ class ConvolutionStack(Encoder):
             outputs = [self._activate(layer, *layer([g[depth]], h)) for g, h in zip(graphs, outputs, strict=True)]
         return outputs
 
-    def _infer_layer(self, layer: Convolution, block: SparseMatrix, x: Matrix, allocate: Allocate | None) -> Tensor:
-        fill, width, messages = partial(by_rows, allocate, x.device), len(layer.bias), None
+    def _infer_layer(self, layer: Convolution, block: SparseMatrix, x: Matrix, runtime: Runtime) -> Tensor:
+        fill, width, messages = partial(runtime.by_rows, x.device), len(layer.bias), None
         if multiplies_first([block], x, width):
             messages = fill(len(x), width, lambda start, stop: matmul(row_range(x, start, stop), layer.weight))
         (block,) = layer.attend([block], x)
@@ -99,7 +100,7 @@ class ConvolutionStack(Encoder):
         return fill(len(block), width, compute)
 
     @torch.no_grad()
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
         for layer, block in zip(self.layers, blocks, strict=True):
-            x = self._infer_layer(layer, block, x, allocate)
+            x = self._infer_layer(layer, block, x, runtime)
         return x.to_dense()

@@ -27,8 +27,10 @@ def multiplies_first(blocks: Sequence[SparseMatrix], x: Matrix, outputs: int) ->
 def new_weight(inputs: int, outputs: int, init: Init = "xavier") -> Tensor:
     """Both kinds have Xavier's variance. An orthogonal one stretches no direction, so a probe loses less to it."""
     if init == "xavier":
-        return nn.init.xavier_uniform_(torch.empty(inputs, outputs))
-    return nn.init.orthogonal_(torch.empty(inputs, outputs), (2 * max(inputs, outputs) / (inputs + outputs)) ** 0.5)
+        return nn.init.xavier_uniform_(torch.empty(inputs, outputs, dtype=torch.float32))
+    return nn.init.orthogonal_(
+        torch.empty(inputs, outputs, dtype=torch.float32), (2 * max(inputs, outputs) / (inputs + outputs)) ** 0.5
+    )
 
 
 def confine_(weight: Tensor, axes: Tensor | None) -> None:
@@ -49,7 +51,7 @@ class Dense(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(torch.zeros(weight.shape[1]))
+        self.weight, self.bias = nn.Parameter(weight), nn.Parameter(weight.new_zeros(weight.shape[1]))
 
     @staticmethod
     def random(inputs: int, outputs: int, init: Init = "xavier") -> "Dense":

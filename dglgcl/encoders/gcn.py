@@ -7,11 +7,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, SparseMatrix, relu_dropout_, row_range, spmm
 
-from ..randomness import Draws
 from .dense import Dense, Relu, confine_
-from .inference import Allocate, Encoder, by_rows
+from .inference import Encoder
 
 
 class GCN(Encoder):
@@ -46,14 +47,14 @@ class GCN(Encoder):
         return h
 
     @torch.no_grad()
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
         """The output without dropout, a layer at a time and some rows at a time.
 
-        Only one array for each layer has a row for every node, and `allocate` may put those on disk.
+        Only one array for each layer has a row for every node, and the runtime may put those on disk.
         A hidden layer is never stored: its rows go through the next layer's weights as they are made.
         """
 
-        fill = partial(by_rows, allocate, x.device)
+        fill = partial(runtime.by_rows, x.device)
 
         def step(depth: int, messages: Tensor, raw: bool) -> Tensor:
             block, following = blocks[depth], self.layers[depth + 1 : depth + 2]

@@ -8,12 +8,13 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import mean_operator
+from dglgcl._inputs import Inputs
+from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, linear, matmul, relu_dropout_, row_range, spmm
 
-from ..graphs import mean_operator
-from ..inputs import Inputs
 from .dense import Dense, confine_, multiplies_first, new_weight
-from .inference import AdaptableEncoder, Allocate, by_rows
+from .inference import AdaptableEncoder
 from .norm import Norm
 
 Readout = Literal["sums", "mean"]
@@ -90,8 +91,8 @@ class GIN(AdaptableEncoder):
         return list(self.layers)
 
     @torch.no_grad()
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
-        fill = partial(by_rows, allocate, x.device)
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
+        fill = partial(runtime.by_rows, x.device)
 
         def step(layer: GinLayer, block: SparseMatrix, h: Matrix) -> Tensor:
             weight, width = layer.first.weight, len(layer.second.bias)

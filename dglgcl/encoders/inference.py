@@ -1,18 +1,15 @@
 """What `embed` needs of an encoder: its output a layer at a time, and some rows at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix, new_floats, take_rows
-
-from .. import ranks
-from ..inputs import Inputs
-from ..randomness import Draws
-
-Allocate = Callable[[int, int], Tensor]
+from dglgcl._inputs import Inputs
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime
+from dglgcl_kernels import Matrix, Sampler, SparseMatrix, take_rows
 
 _ROWS_AT_ONCE = 16_384
 
@@ -21,8 +18,8 @@ class Encoder(nn.Module, ABC):
     hops: int
 
     @abstractmethod
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
-        """The output, from a block for each hop. `allocate` gives the arrays that have a row for every node."""
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
+        """The output, from a block for each hop."""
 
     def start_in(self, axes: Tensor | None) -> None:
         """Before training, come close to plain propagation of the features along these axes, or of all of them."""
@@ -30,20 +27,6 @@ class Encoder(nn.Module, ABC):
     def on_each(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix, draws: Draws | None = None) -> list[Tensor]:
         """The output on each of several lists of blocks over the same rows of x."""
         return [self(blocks, x, draws) for blocks in graphs]
-
-
-def by_rows(
-    allocate: Allocate | None, device: torch.device, rows: int, width: int, compute: Callable[[int, int], Tensor]
-) -> Tensor:
-    """An array whose rows from `start` to `stop`, which may lie past its end, are compute(start, stop)."""
-    if rows <= _ROWS_AT_ONCE and not allocate and ranks.count() == 1:
-        return compute(0, _ROWS_AT_ONCE).expand(rows, width).contiguous()
-    out = allocate(rows, width) if allocate else new_floats(rows, width, device=device)
-    starts = range(0, rows, _ROWS_AT_ONCE)
-    pieces = ranks.divided(starts, lambda start: compute(start, start + _ROWS_AT_ONCE), "Encoding")
-    for start, piece in zip(starts, pieces, strict=True):
-        out[start : start + _ROWS_AT_ONCE] = piece
-    return out
 
 
 class AdaptableEncoder(Encoder):
@@ -61,10 +44,10 @@ class AdaptableEncoder(Encoder):
         """Forget what served only the tasks of pre-training."""
 
 
-def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None, allocate: Allocate | None) -> Tensor:
+def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:
     operator, (seeds, rows) = prepared.graph, (None, None) if ids is None else ids.unique(return_inverse=True)
     around = Sampler(len(operator), operator.device).sample(operator, seeds, [-1] * encoder.hops, 0)
-    vectors = encoder.infer(around.blocks_of(operator), take_rows(prepared.features, around.nodes), allocate)
+    vectors = encoder.infer(around.blocks_of(operator), take_rows(prepared.features, around.nodes), prepared.runtime)
     return vectors if rows is None else vectors[rows]
 
 
@@ -72,4 +55,4 @@ def embed_graphs(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tens
     assert isinstance(encoder, AdaptableEncoder)
     ids = torch.arange(len(prepared), device=prepared.graph.device) if ids is None else ids
     batches = ids.split(max(1, _ROWS_AT_ONCE * len(prepared) // len(prepared.graph)))
-    return torch.cat([*ranks.divided(batches, lambda batch: encoder.rows(prepared.take_graphs(batch)), "Encoding")])
+    return torch.cat([*prepared.runtime.map(lambda ids: encoder.rows(prepared.take_graphs(ids)), batches, "Encoding")])

@@ -5,12 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import mean_operator, sample_edges
+from dglgcl._utils.randomness import Draws
+from dglgcl.structure.proximity import spread
 from dglgcl_kernels import SparseMatrix, spmm, unit_rows
-
-from ..agreement import sample_edges
-from ..graphs import mean_operator
-from ..randomness import Draws
-from ..structure.proximity import spread
 
 _PLACING_HOPS = 10
 

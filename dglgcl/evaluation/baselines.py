@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl.methods.base import encode, fitted_copy
+from dglgcl.methods.propagation import Propagation
 from dglgcl_kernels import Matrix
-
-from ..inputs import Inputs
-from ..methods.propagation import Propagation
-from ..scaling import Scaler
 
 
 def raw_feature_embeddings(features: Matrix) -> Tensor:
@@ -19,4 +18,4 @@ def raw_feature_embeddings(features: Matrix) -> Tensor:
 
 def training_free_embeddings(inputs: Inputs, seed: int = 0) -> Tensor:
     """`Propagation` with its defaults, on the device of the inputs."""
-    return Propagation(device=inputs.features.device, seed=seed).fitted_copy(inputs).encode(inputs)
+    return encode(fitted_copy(Propagation(device=inputs.features.device, seed=seed), inputs), inputs)

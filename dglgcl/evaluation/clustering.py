@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import unit_rows
 
-from ..progress import track
-from ..randomness import Draws
 from .metrics import Task
 
 _SEEDS = 10
@@ -49,7 +48,7 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
     labelled = labelled[Draws(0, "scored").subset(len(labelled), scored).sort().values]
     points, labels = unit_rows(embeddings.cpu()[labelled]), task.labels[labelled].numpy()
     runs = []
-    for seed in track(range(max(1, round(share * _SEEDS))), "Clustering"):
+    for seed in range(max(1, round(share * _SEEDS))):
         sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes; the scores show it.

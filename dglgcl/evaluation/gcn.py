@@ -7,13 +7,12 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl.augment import drop_edges
+from dglgcl.encoders import GCN
+from dglgcl.settings import Count, NonNegative, Positive, Rate, Settings
 from dglgcl_kernels import Matrix, SparseMatrix, reusing_memory, spmm
 
-from ..augment import drop_edges
-from ..encoders import GCN
-from ..progress import track
-from ..randomness import Draws, seeded_initialization
-from ..settings import Count, NonNegative, Positive, Rate, Settings
 from .metrics import Score, Task
 
 
@@ -52,7 +51,7 @@ def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Cla
 
     best, waited = Score(-math.inf, lambda: math.nan), 0
     with reusing_memory(), torch.enable_grad():
-        for epoch in track(range(1, c.epochs + 1), "Training a GCN"):
+        for epoch in range(1, c.epochs + 1):
             optimizer.zero_grad()
             predicted = logits(train_rows, Draws(seed, "classifier", epoch))
             torch.nn.functional.cross_entropy(predicted, labels[train]).backward()

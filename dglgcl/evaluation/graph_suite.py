@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..features import fingerprint
-from ..inputs import Inputs
-from ..methods.autogcl.method import AutoGCL, with_labels
-from ..methods.base import Method
+from dglgcl._graph import fingerprint
+from dglgcl._inputs import Inputs, with_labels
+from dglgcl._utils.errors import InputError
+from dglgcl.methods.base import Method, encode, fitted_copy
+
 from .metrics import Score, Task
 from .probe import probe_score
 from .svm import can_cross_validate, svm_score
@@ -22,12 +22,12 @@ def with_training_labels(inputs: Inputs, task: Task) -> Inputs:
 
 
 def has_classifier(model: Method[Any]) -> bool:
-    return isinstance(model, AutoGCL) and model.network_.classifier is not None
+    return model.takes_labels and model.network_.classifier is not None
 
 
 @torch.no_grad()
 def classifier_score(model: Any, inputs: Inputs, task: Task) -> Score:
-    logits = model.network_.classifier(model.encode(inputs)).cpu()
+    logits = model.network_.classifier(encode(model, inputs)).cpu()
     unseen = max(0, int(task.classes.max()) + 1 - logits.shape[1])
     return task.score(torch.nn.functional.pad(logits, (0, unseen), value=-1e30)[:, task.classes].__getitem__)
 
@@ -40,7 +40,7 @@ def check_same_labels(model: Any, inputs: Inputs, task: Task) -> None:
 def semi_supervised_scores(model: Any, inputs: Inputs, task: Task) -> dict[str, Score]:
     check_same_labels(model, inputs, task)
     select = None if model.selected_epoch_ is None else lambda now: classifier_score(now, inputs, task).valid
-    alone = model.fitted_copy(with_training_labels(inputs, task), select, labels_alone=True)
+    alone = fitted_copy(model, with_training_labels(inputs, task), select, labels_alone=True)
     return {"trained": classifier_score(model, inputs, task), "labels_alone": classifier_score(alone, inputs, task)}
 
 
@@ -51,8 +51,8 @@ def graph_scores(
     if has_classifier(model):
         return {"classifier": semi_supervised_scores(model, inputs, task)}
     subjects = {
-        "trained": model.encode(inputs) if embeddings is None else embeddings.to(model.device),
-        "untrained": model.fitted_copy(inputs, epochs=0).encode(inputs),
+        "trained": encode(model, inputs) if embeddings is None else embeddings.to(model.device),
+        "untrained": encode(fitted_copy(model, inputs, epochs=0), inputs),
     }
     scores = {"probe": {subject: probe_score(rows, task) for subject, rows in subjects.items()}}
     if task.metric == "accuracy" and model.selected_epoch_ is None and can_cross_validate(task.labels):

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from dglgcl._graph import dgl, to_adjacency, to_dgl, undirected
+from dglgcl._inputs import graph_ids
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Pattern, sddmm, unit_rows
-
-from .._dgl import dgl
-from ..errors import InputError
-from ..graphs import to_adjacency, to_dgl, undirected
-from ..randomness import Draws
-from ..schema import graph_ids
 
 VALID_SHARE, TEST_SHARE = 0.05, 0.1
 

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data import Dataset, Split, ogb
-from ..data.dataset import random_split
-from ..errors import InputError
-from ..features import fingerprint
-from ..ids import node_ids, whole_numbers
+from dglgcl._graph import fingerprint
+from dglgcl._inputs import row_numbers, whole_numbers
+from dglgcl._utils.errors import InputError
+from dglgcl.data import Dataset, Split, ogb
+from dglgcl.data.dataset import random_split
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Task:
         return fingerprint(self.labels, *self.split).numpy().tobytes().hex()
 
     def _labelled(self, nodes: Any, what: str) -> Tensor:
-        ids = node_ids(nodes, len(self.labels), what)
+        ids = row_numbers(nodes, len(self.labels), what)
         ids = ids[self.labels[ids] >= 0]
         if not len(ids):
             raise InputError(f"{what} has no labelled node")

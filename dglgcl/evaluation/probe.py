@@ -5,7 +5,6 @@ from torch import Tensor
 
 from dglgcl_kernels import unit_rows
 
-from ..progress import track
 from .metrics import Score, Task
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
@@ -72,5 +71,5 @@ def probe_score(embeddings: Tensor, task: Task) -> Score:
 
         return task.score(predict)
 
-    scores = [scored(*regression.fit(strength)) for strength in track(INVERSE_PENALTIES, "Linear probe")]
+    scores = [scored(*regression.fit(strength)) for strength in INVERSE_PENALTIES]
     return max(scores, key=lambda score: score.valid)

@@ -3,11 +3,9 @@
 import torch
 from torch import Tensor
 
+from dglgcl._graph import mean_operator, to_scipy
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Pattern, SparseMatrix, spmm, unit_rows
-
-from ..features import to_scipy
-from ..graphs import mean_operator
-from ..randomness import Draws
 
 SAMPLE = 2048
 

@@ -1,7 +1,6 @@
 """All the scores of a model, beside its baselines."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeGuard
@@ -9,20 +8,18 @@ from typing import Any, TypeGuard
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import SparseMatrix
+from dglgcl._inputs import Inputs
+from dglgcl._utils.devices import explaining_out_of_memory
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.ranks import joined_ranks
+from dglgcl._utils.runtime import PLAIN, Runtime, running
+from dglgcl.data import Dataset
+from dglgcl.methods.base import GraphLearner, Method, encode, fit_of, fitted_copy, note_labels_read, was_fitted_on
 
-from ..data import Dataset
-from ..devices import computing
-from ..errors import InputError
-from ..graphs import gcn_operator
-from ..inputs import Inputs
-from ..methods.base import Method
-from ..methods.sublime import SUBLIME
-from ..progress import showing_progress
 from .baselines import raw_feature_embeddings, training_free_embeddings
 from .clustering import MOST_CLUSTERS, clustering_scores
 from .graph_suite import classifier_score, graph_scores, has_classifier
-from .learned_graph import learned_graph_score, plain_graph_of, plain_graph_score
+from .learned_graph import learned_graph_score, plain_graph_score
 from .links import EdgeSplit, link_scores, split_edges
 from .metrics import Score, Task
 from .probe import probe_score
@@ -32,8 +29,8 @@ GCN_UP_TO = 500_000
 """Nodes. Three full-graph GCNs would take hours on a larger graph."""
 
 
-def _scored_by_gcn(model: Method[Any], inputs: Inputs) -> TypeGuard[SUBLIME]:
-    return isinstance(model, SUBLIME) and len(inputs) <= GCN_UP_TO
+def _scored_by_gcn(model: Method[Any], inputs: Inputs) -> TypeGuard[GraphLearner[Any]]:
+    return isinstance(model, GraphLearner) and len(inputs) <= GCN_UP_TO
 
 
 class Comparison:
@@ -44,19 +41,13 @@ class Comparison:
 
     @cached_property
     def untrained(self) -> Any:
-        return self.model.fitted_copy(self.inputs, epochs=0)
-
-    @cached_property
-    def plain(self) -> SparseMatrix:
-        if isinstance(self.model, SUBLIME):
-            return plain_graph_of(self.model, self.inputs)
-        return gcn_operator(self.inputs.graph)
+        return fitted_copy(self.model, self.inputs, epochs=0)
 
     def embeddings(self, trained: Callable[[], Tensor] | None = None) -> dict[str, Callable[[], Tensor]]:
         """Functions, so that only one array need be held at a time."""
         model, inputs = self.model, self.inputs
         makers = {
-            "trained": lambda: trained().to(model.device) if trained else model.encode(inputs),
+            "trained": lambda: trained().to(model.device) if trained else encode(model, inputs),
             "untrained": self._encode_untrained,
         }
         seen = inputs if inputs.structural or model.given_graph(inputs) else replace(inputs, adjacency=None)
@@ -66,7 +57,7 @@ class Comparison:
         return makers
 
     def _encode_untrained(self) -> Tensor:
-        rows = self.untrained.encode(self.inputs)
+        rows = encode(self.untrained, self.inputs)
         del self.untrained  # SUBLIME's holds a whole graph.
         return rows
 
@@ -75,24 +66,25 @@ class Comparison:
         model, inputs = self.model, self.inputs
         if not _scored_by_gcn(model, inputs):
             return {}
-        plain_name = "given_graph" if model.settings_.mode == "refinement" else "knn_graph"
+        plain_name = "given_graph" if model.given_graph(inputs) else "knn_graph"
         return {
             "trained": learned_graph_score(model, inputs, task),
             "untrained": learned_graph_score(self.untrained, inputs, task),
-            plain_name: plain_graph_score(model, self.plain, inputs, task),
+            plain_name: plain_graph_score(model, inputs, task),
         }
 
 
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
-    model.note_labels_read(inputs, task.labels, torch.cat([task.split.train, task.split.valid]))
+    note_labels_read(model, inputs, task.labels, torch.cat([task.split.train, task.split.valid]))
     if _scored_by_gcn(model, inputs):
         return learned_graph_score(model, inputs, task)
-    return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(model.encode(inputs), task)
+    return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(encode(model, inputs), task)
 
 
 def validation_score(model: Method[Any], dataset: Dataset) -> float:
     """For `fit(select=...)`: a GCN's score on SUBLIME's graph, or else the probe's. It reads no test label."""
-    return selection_score(model, model.inputs(dataset.graph, dataset.features), Task(dataset)).valid
+    inputs = model.inputs(dataset.graph, dataset.features).using(Runtime(joined_ranks()))
+    return selection_score(model, inputs, Task(dataset)).valid
 
 
 def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
@@ -100,7 +92,7 @@ def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
     if model.selected_on_ is None or len(model.selected_on_) != len(inputs):
         return
     read = model.selected_on_ >= 0
-    same_nodes = model.was_fitted_on(inputs) or (model.selected_on_ == task.labels)[read].float().mean() > 0.9
+    same_nodes = was_fitted_on(model, inputs) or (model.selected_on_ == task.labels)[read].float().mean() > 0.9
     if same_nodes and (seen := int(read[task.split.test].sum())):
         raise InputError(
             f"the labels of {seen:,} rows picked this model's epoch, and would now be test labels; "
@@ -112,10 +104,8 @@ def _both(score: Score) -> dict[str, float]:
     return {"valid": score.valid, "test": score.test()}
 
 
-@contextmanager
-def _evaluating(progress: bool) -> Iterator[None]:
-    with showing_progress(progress), computing(lambda: "evaluate with device='cpu'"):
-        yield
+def _memory_advice() -> str:
+    return "evaluate with device='cpu'"
 
 
 def evaluate(
@@ -126,9 +116,9 @@ def evaluate(
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
     Only SUBLIME has "gcn", and "smoothness" needs a graph. A collection has "probe" and "svm", or "classifier".
     """
-    model.check_fitted()
-    with _evaluating(progress):
-        task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features)
+    fit_of(model)
+    with running(progress, _memory_advice) as runtime:
+        task, inputs = Task(dataset), model.inputs(dataset.graph, dataset.features).using(runtime)
         if dataset.is_collection != (inputs.members is not None):
             rows = "graph" if inputs.members else "node"
             raise InputError(
@@ -137,7 +127,7 @@ def evaluate(
         return evaluate_checked(model, inputs, task, None if embeddings is None else lambda: embeddings)
 
 
-@_evaluating(progress=False)
+@explaining_out_of_memory(_memory_advice)
 def evaluate_checked(
     model: Method[Any], inputs: Inputs, task: Task, embeddings: Callable[[], Tensor] | None
 ) -> dict[str, Any]:
@@ -146,9 +136,10 @@ def evaluate_checked(
         kinds = graph_scores(model, inputs, task, embeddings() if embeddings else None)
         return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
     comparison = Comparison(model, inputs)
-    graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
+    with inputs.runtime.progress.task("Scoring the graphs"):
+        graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
     scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
-    for subject, make in comparison.embeddings(embeddings).items():
+    for subject, make in inputs.runtime.progress.track([*comparison.embeddings(embeddings).items()], "Scoring"):
         vectors = make()
         scores["probe"][subject] = _both(probe_score(vectors, task))
         if task.num_classes <= MOST_CLUSTERS:
@@ -159,11 +150,13 @@ def evaluate_checked(
     return {"metric": task.metric} | {kind: rows for kind, rows in scores.items() if rows}
 
 
-def link_subjects(model: Method[Any], dataset: Dataset, split: int) -> tuple[EdgeSplit, Comparison]:
+def link_subjects(
+    model: Method[Any], dataset: Dataset, split: int, runtime: Runtime = PLAIN
+) -> tuple[EdgeSplit, Comparison]:
     """A new model is fitted without the held-out edges, so they reach no view, no feature and no baseline."""
     edges = split_edges(dataset.one_graph, split)
-    inputs = model.training_inputs(edges.graph, dataset.features)
-    return edges, Comparison(model.fitted_copy(inputs), inputs)
+    inputs = model.training_inputs(edges.graph, dataset.features).using(runtime)
+    return edges, Comparison(fitted_copy(model, inputs), inputs)
 
 
 def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, progress: bool = False) -> dict[str, Any]:
@@ -171,10 +164,14 @@ def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, prog
 
     Only the settings of `model` are used. `split` seeds which edges are held out.
     """
-    with _evaluating(progress):
-        (edges, comparison), scores = link_subjects(model, dataset, split), {}
-        for subject, make in comparison.embeddings().items():
-            vectors = make()
-            scores[subject] = {"valid": link_scores(vectors, edges.valid), "test": link_scores(vectors, edges.test)}
-            del vectors
+    with running(progress, _memory_advice) as runtime:
+        return scores_on_links(model, dataset, split, runtime)
+
+
+def scores_on_links(model: Method[Any], dataset: Dataset, split: int, runtime: Runtime) -> dict[str, Any]:
+    (edges, comparison), scores = link_subjects(model, dataset, split, runtime), {}
+    for subject, make in comparison.embeddings().items():
+        vectors = make()
+        scores[subject] = {"valid": link_scores(vectors, edges.valid), "test": link_scores(vectors, edges.test)}
+        del vectors
     return scores

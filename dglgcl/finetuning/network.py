@@ -6,16 +6,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from dglgcl._inputs import Inputs, Scaler, choose_scaling
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
+from dglgcl.augment import drop_features
+from dglgcl.encoders import AdaptableEncoder, PredictionHead, Relu, new_weight
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, spmm
-
-from ..augment import drop_features
-from ..encoders import PredictionHead, Relu
-from ..encoders.dense import new_weight
-from ..encoders.inference import AdaptableEncoder
-from ..errors import InputError
-from ..inputs import Inputs
-from ..randomness import Draws
-from ..scaling import Scaler, choose_scaling
 
 _HIDDEN = 64
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from .._dgl import dgl
-from ..data import Dataset, Split, ogb
-from ..errors import InputError
-from ..evaluation import Score, Task, split_edges
-from ..evaluation.links import TEST_SHARE, VALID_SHARE
+from dglgcl._graph import dgl
+from dglgcl._utils.errors import InputError
+from dglgcl.data import Dataset, Split, ogb
+from dglgcl.evaluation import Score, Task, split_edges
+from dglgcl.evaluation.links import TEST_SHARE, VALID_SHARE
 
 _TRAINING_SHARE = 0.1
 

@@ -6,26 +6,23 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from dglgcl._graph import gcn_operator
+from dglgcl._inputs import Names, check_features, column_names, in_column_order, in_node_order, row_numbers
+from dglgcl._training import History, Selection, Training
+from dglgcl._utils.devices import place
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.progress import Progress
+from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.runtime import Runtime, running
+from dglgcl.data import Dataset
+from dglgcl.encoders import AdaptableEncoder, calibrating
+from dglgcl.evaluation import Score, Task
+from dglgcl.evaluation.graph_suite import check_same_labels, has_classifier
+from dglgcl.evaluation.suite import check_test_unseen
+from dglgcl.methods.base import Method, fitted_copy, was_fitted_on
+from dglgcl.objective import Batch, Objective, Schedule
 from dglgcl_kernels import reusing_memory
 
-from ..data import Dataset
-from ..devices import computing, place
-from ..encoders.inference import AdaptableEncoder
-from ..encoders.norm import calibrating
-from ..errors import InputError
-from ..evaluation import Score, Task
-from ..evaluation.graph_suite import check_same_labels, has_classifier
-from ..evaluation.suite import check_test_unseen
-from ..features import check_features
-from ..graphs import gcn_operator
-from ..ids import node_ids
-from ..methods.base import Method
-from ..methods.structural import StructuralPretraining
-from ..objective import Batch, Objective, Schedule
-from ..progress import showing_progress
-from ..randomness import Draws, seeded_initialization
-from ..schema import Names, column_names, in_column_order, in_node_order
-from ..training import History, Selection, Training
 from .network import Downstream, Example
 from .settings import FinetuneSettings
 from .targets import Properties, link_task
@@ -90,7 +87,7 @@ class FineTuned:
             raise InputError(
                 f"the {self.task} task needs {'a collection of graphs' if self.task == 'graph' else 'one graph'}"
             )
-        if isinstance(model, StructuralPretraining) and self.settings.attributes and self.task != "graph":
+        if not model.reads_features and self.settings.attributes and self.task != "graph":
             given = graph.ndata.get("feat") if features is None else features
             given = in_node_order(in_column_order(given, self.feature_names_), graph)
             attributes = None if given is None else place(check_features(given), model.device)
@@ -99,20 +96,22 @@ class FineTuned:
         operator = None if attributes is None else gcn_operator(inputs.graph)
         return Example(model.prepare(inputs), attributes, None if pairs is None else pairs.to(model.device), operator)
 
-    def _fit(self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties) -> None:
+    def _fit(
+        self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties, runtime: Runtime
+    ) -> None:
         s, whole = self.settings, example.prepared.members is None
         if whole and len(example.prepared) * self.model.encoder_dim_ > MAX_NODE_VALUES:
             most = MAX_NODE_VALUES // self.model.encoder_dim_
             raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
         with seeded_initialization(s.seed):
             network = Downstream(encoder, self.model.encoder_dim_, targets.num_classes, example, freeze)
-        objective = _Tuning(network.to(self.model.device), example, targets, s)
+        objective = _Tuning(network.to(self.model.device, torch.float32), example, targets, s)
         sign = -1 if targets.metric == "rmse" else 1
         batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
-        schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids))
+        schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids), runtime.ranks.count)
         every = s.select_every or math.ceil(schedule.epochs / _CHECKS)
         selection = Selection(network, lambda: sign * objective.validate().valid, every)
-        self.history_ = Training(objective, schedule, self.model.device, selection).run()
+        self.history_ = Training(objective, schedule, self.model.device, runtime, selection).run()
         self.network_, self.selected_epoch_ = network, selection.restore_best() or 0
         self.score_, self.metric_ = objective.validate(), targets.metric
         self.classes_ = targets.classes if isinstance(targets, Task) else None
@@ -121,7 +120,7 @@ class FineTuned:
         """Class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
         if (pairs is None) == (self.task == "link") or (pairs is not None and len(pairs) != 2):
             raise InputError("pairs, two rows of node numbers, are needed for the link task and for no other")
-        ends = None if pairs is None else torch.stack([node_ids(row, graph.num_nodes(), "pairs") for row in pairs])
+        ends = None if pairs is None else torch.stack([row_numbers(row, graph.num_nodes(), "pairs") for row in pairs])
         example, weight = self._example(graph, features, ends), self.network_.attribute_weight
         width = 0 if weight is None else len(weight)
         if width != (0 if example.attributes is None else example.attributes.shape[1]):
@@ -133,13 +132,15 @@ class FineTuned:
         return outputs if self.metric_ == "rmse" else outputs.sigmoid()
 
 
-def _without_leaks(model: Method[Any], dataset: Dataset, graph: Any, targets: Task | Properties) -> Method[Any]:
+def _without_leaks(
+    model: Method[Any], dataset: Dataset, graph: Any, targets: Task | Properties, runtime: Runtime
+) -> Method[Any]:
     """Pre-training on this very data may have seen what is now held out. `graph` lacks the held-out edges."""
     inputs = model.inputs(dataset.graph, dataset.features)
-    if not model.was_fitted_on(inputs):
+    if not was_fitted_on(model, inputs):
         return model
     if graph is not dataset.graph:
-        return model.fitted_copy(model.inputs(graph, dataset.features))
+        return fitted_copy(model, model.inputs(graph, dataset.features).using(runtime))
     if isinstance(targets, Task):
         check_same_labels(model, inputs, targets)
     return model
@@ -152,7 +153,7 @@ def finetune(
     *,
     pretrained: bool = True,
     split: int = 0,
-    progress: bool = False,
+    progress: bool | Progress = False,
     **settings: Any,
 ) -> FineTuned:
     """Train a copy of the model's encoder and a new head on the training labels. The model is not changed.
@@ -165,7 +166,6 @@ def finetune(
     if task not in ("node", "link", "graph") or (task == "graph") != dataset.is_collection:
         kinds = "'graph' for a collection" if dataset.is_collection else "'node' or 'link' for one graph"
         raise InputError(f"task must be {kinds}, not {task!r}")
-    model.check_fitted()
     if not isinstance(getattr(model.network_, "encoder", None), AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
     graph, pairs = dataset.graph, None
@@ -174,15 +174,17 @@ def finetune(
         graph, pairs, targets = link_task(dataset.graph, split)
     else:
         targets = Properties(dataset) if dataset.has_properties else Task(dataset)
-    with showing_progress(progress), reusing_memory(), computing(lambda: "load the model with device='cpu'"):
+    with running(progress, lambda: "load the model with device='cpu'") as runtime, reusing_memory():
         if pretrained and isinstance(targets, Task) and task != "link" and model.selected_on_ is not None:
             check_test_unseen(model, model.inputs(dataset.graph, dataset.features), targets)
         if pretrained and (task == "link" or has_classifier(model)):
-            model = _without_leaks(model, dataset, graph, targets)
+            model = _without_leaks(model, dataset, graph, targets, runtime)
         with seeded_initialization(s.seed):
             encoder = (model.network_ if pretrained else model.new_network()).encoder
         assert isinstance(encoder, AdaptableEncoder)
         tuned = FineTuned(model, task, s)
         tuned.feature_names_ = column_names(dataset.features)
-        tuned._fit(encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets)
+        tuned._fit(
+            encoder, s.freeze if pretrained else 0, tuned._example(graph, dataset.features, pairs), targets, runtime
+        )
     return tuned

@@ -1,5 +1,5 @@
 """Nearest neighbours among the rows of a matrix."""
 
-from .search import Neighbors, knn_graph, nearest_neighbors
+from .search import Neighbors, nearest_neighbors
 
-__all__ = ["Neighbors", "knn_graph", "nearest_neighbors"]
+__all__ = ["Neighbors", "nearest_neighbors"]

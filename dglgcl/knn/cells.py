@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import best_columns, linear, squared_norms
-
-from ..randomness import Draws
 
 _ITERATIONS = 10
 _POINTS_PER_CELL = 40

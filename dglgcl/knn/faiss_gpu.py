@@ -14,8 +14,6 @@ from torch import Tensor
 
 from dglgcl_kernels import Matrix
 
-from ..progress import track
-
 LIMIT = 2048
 """FAISS's, for k."""
 _QUERIES_AT_ONCE = 2**16
@@ -96,7 +94,7 @@ class GpuIndex:
         ids = self._points.new_full((len(self._points), k), -1, dtype=torch.int64)
         torch.cuda.empty_cache()
         with _on_torchs_stream(ids.device):
-            for rows in track(order.split(at_once), "Neighbours"):
+            for rows in order.split(at_once):
                 queries = self._points.index_select(0, rows)
                 distances, found = queries.new_empty(len(rows), k), ids.new_empty(len(rows), k)
                 pointer = faiss.cast_integer_to_idx_t_ptr(found.data_ptr())

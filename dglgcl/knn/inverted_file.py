@@ -10,14 +10,11 @@ import math
 import torch
 from torch import Tensor
 
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, TopK, spmm
 
-from .. import ranks
-from ..progress import task
-from ..randomness import Draws
 from . import faiss_gpu
 from .cells import Cells
-from .engines import record_search
 from .space import SPARE, Space
 
 TARGET_RECALL = 0.95
@@ -60,17 +57,17 @@ class _InvertedFile:
         """`best` holds what the cells before `first_probe` gave."""
         k, asking = best.ids.shape[1], space.own(self.members.indices)
         if probes <= _FAISS_PROBES_UP_TO and faiss_gpu.usable(space.vectors, k + SPARE):
-            record_search("FAISS GPU, inverted file")
+            space.runtime.record_search("FAISS GPU, inverted file")
             index = faiss_gpu.GpuIndex(self._points, self._cells.centroids)
             return space.ranked(index.search(k + SPARE, asking, probes), k)[0]
-        record_search("tiled top-k, inverted file")
+        space.runtime.record_search("tiled top-k, inverted file")
         at_once = _PROBES_AT_ONCE * (1 if best.ids.is_cpu else _GPU_GAIN)
         keys_by_cell = _split_rows(self.members)
         if not first_probe:  # Every list gets a bound from its own cell, so that few later offers disturb it.
             for keys in keys_by_cell:
                 space.offer(best, space.own(keys), keys)
             first_probe = 1
-        with task("Approximate neighbours", len(asking) * (probes - first_probe)) as advance:
+        with space.runtime.progress.task("Approximate neighbours", len(asking) * (probes - first_probe)) as advance:
             for rows in asking.split(max(1, at_once // probes)) if probes > first_probe else ():
                 cells = self.nearest_cells(rows, probes)[:, first_probe:]
                 askers = rows.repeat_interleave(cells.shape[1])
@@ -93,12 +90,12 @@ def search_cells(space: Space, k: int, draws: Draws, hints: Tensor | None) -> tu
     truth, half = space.search_all(sample, k), len(sample) // 2
     best = TopK.empty(size, k, device) if hints is None else space.best_hints(hints, k)
     needed = index.probes_needed(sample[:half], truth.ids[:half], best.ids[sample[:half]], space.can_be_mutual)
-    done, probes = 0, ranks.value_from(0, needed)
+    done, probes = 0, space.runtime.ranks.value_from(0, needed)
     while probes <= _WORTHWHILE_SHARE * index.num_cells:
         best = space.pooled(index.scan(space, best, done, probes))
         as_good = best.scores[sample[half:]] >= truth.scores[half:, -1:]
         the_same = (best.ids[sample[half:], :, None] == truth.ids[half:, None, :]).any(2)
-        recall = ranks.value_from(0, float((as_good | the_same).float().mean()))
+        recall = space.runtime.ranks.value_from(0, float((as_good | the_same).float().mean()))
         if recall >= TARGET_RECALL:
             short = space.own((best.ids[:, -1] < 0).nonzero()[:, 0])  # Their cells held fewer than k rows.
             space.offer(best, short, space.everyone)

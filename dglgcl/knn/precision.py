@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
+from dglgcl._graph import to_host
 from dglgcl_kernels import Matrix, TopK, squared_norms
 
-from ..features import to_host
-from .engines import record_search
 from .space import Space
 
 _RESOLVED_SHARE = 1e-4  # Of a row's squared length. Rounding moves a squared distance this small by about 0.3%.
@@ -22,7 +21,6 @@ def search_precisely(vectors: Matrix, rows: Tensor, k: int) -> Tensor:
     """The Euclidean neighbours of `rows` in float64, on the host; by a tree where there are few columns."""
     from sklearn.neighbors import NearestNeighbors
 
-    record_search("scikit-learn, float64")
     table, asking = to_host(vectors), rows.cpu()  # scikit-learn widens float32 to float64, a piece at a time.
     index = NearestNeighbors(n_neighbors=k + 1, n_jobs=torch.get_num_threads()).fit(table)
     ids = torch.from_numpy(index.kneighbors(table[asking.numpy()], return_distance=False))

@@ -2,30 +2,17 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal, get_args
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import (
-    Matrix,
-    Pattern,
-    SparseMatrix,
-    group_equal_rows,
-    reusing_memory,
-    spread_neighbors,
-    squared_norms,
-    take_rows,
-    unit_rows,
-)
+from dglgcl._graph import normalized, symmetric_shares
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime
+from dglgcl_kernels import Matrix, SparseMatrix, group_equal_rows, spread_neighbors, squared_norms, take_rows, unit_rows
 
-from .._dgl import dgl
-from ..devices import computing, place, resolve_device
-from ..errors import InputError
-from ..features import check_features
-from ..graphs import normalized, symmetric_shares, to_dgl
-from ..randomness import Draws
-from ..schema import row_ids
 from .inverted_file import search_cells
 from .precision import search_precisely, unresolved_rows
 from .space import Space
@@ -52,7 +39,7 @@ def check_k(k: int, num_nodes: int) -> None:
         raise InputError(f"k must be a whole number from 1 to {num_nodes - 1} for {num_nodes} nodes, not {k!r}")
 
 
-def _space(vectors: Matrix, metric: Metric, seed: int) -> Space:
+def _space(vectors: Matrix, metric: Metric, seed: int, runtime: Runtime) -> Space:
     """Far from the origin, differences would be rounded away, so dense rows are centred.
 
     Unit rows rank alike by cosine and by distance, and need that only if they nearly all point one way.
@@ -62,19 +49,20 @@ def _space(vectors: Matrix, metric: Metric, seed: int) -> Space:
         sample = vectors[:: 1 + len(vectors) // _CENTRING_SAMPLE]
         if by_distance := by_distance or bool(sample.mean(0).norm() > _NEARLY_PARALLEL):
             vectors = vectors - sample.sort(0).values[len(sample) // 2]
-    return Space(vectors, -0.5 * squared_norms(vectors) if by_distance else None, seed)
+    return Space(vectors, -0.5 * squared_norms(vectors) if by_distance else None, seed, runtime)
 
 
 def _search_distinct(
-    vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws, hints: Tensor | None
+    vectors: Matrix, k: int, metric: Metric, exact: bool | None, draws: Draws, hints: Tensor | None, runtime: Runtime
 ) -> tuple[Tensor, float]:
-    space = _space(vectors, metric, draws.seed())
+    space = _space(vectors, metric, draws.seed(), runtime)
     dense_on_gpu = isinstance(vectors, Tensor) and not vectors.is_cpu
     if exact or (exact is None and len(vectors) <= (EXACT_ON_A_GPU_UP_TO if dense_on_gpu else EXACT_UP_TO)):
         found, recall = space.search_exactly(k), 1.0
     else:
         found, recall = search_cells(space, k, draws, hints)
     if len(rows := space.own(unresolved_rows(space, found))):
+        runtime.record_search("scikit-learn, float64")
         found.ids[rows] = search_precisely(vectors, rows, k)
     return space.from_all_ranks(found.ids), recall
 
@@ -87,6 +75,7 @@ def nearest_neighbors(
     exact: bool | None = None,
     seed: int = 0,
     hints: Tensor | None = None,
+    runtime: Runtime = PLAIN,
 ) -> Neighbors:
     """Each row's k nearest other rows. Equal rows choose each other in a ring, so none becomes a hub.
 
@@ -101,42 +90,13 @@ def nearest_neighbors(
         firsts = groups.indices[groups.indptr[:-1]]
         vectors = take_rows(vectors, firsts)
         hints = groups.transposed[0].indices[hints[firsts]] if hints is not None and hints.is_cpu else None
-        near_groups, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws, hints)
+        near_groups, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws, hints, runtime)
         if near_groups.min() < 0:
             raise InputError("some rows have no finite distance to the others: the vectors overflow or hold NaN")
     return Neighbors(spread_neighbors(groups, near_groups, k, draws.seed()), recall)
 
 
-def knn_operator(features: Matrix, k: int, metric: Metric = "cosine") -> SparseMatrix:
+def knn_operator(features: Matrix, k: int, metric: Metric = "cosine", runtime: Runtime = PLAIN) -> SparseMatrix:
     """A GCN's usual operator on the unweighted kNN graph."""
-    shares = symmetric_shares(nearest_neighbors(features, k, metric).ids)
+    shares = symmetric_shares(nearest_neighbors(features, k, metric, runtime=runtime).ids)
     return normalized(shares + SparseMatrix.identity(len(shares), shares.device))
-
-
-def knn_graph(
-    features: Any,
-    k: int = 10,
-    *,
-    metric: Metric = "cosine",
-    exact: bool | None = None,
-    seed: int = 0,
-    device: str | torch.device = "auto",
-) -> dgl.DGLGraph:
-    """A graph in which each node receives k edges, from its nearest other nodes, the nearest first.
-
-    The search is exact up to 30,000 distinct rows, or 300,000 dense ones on a GPU. Above that it uses an inverted
-    file, and probes as many cells as a sample of these rows needs for a recall of 0.95. `exact` forces either.
-    The seed breaks ties. The graph is on the CPU, wherever the search ran.
-    """
-    if metric not in get_args(Metric):
-        raise InputError(f"metric must be 'cosine' or 'euclidean', not {metric!r}")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed must be a whole number, at least 0, not {seed!r}")
-    target, vectors = resolve_device(device), check_features(features)
-    check_k(k, len(vectors))
-    with reusing_memory(), computing(lambda: "lower k, or set device='cpu'"):
-        ids = nearest_neighbors(place(vectors, target), k, metric, exact, seed).ids
-        graph = to_dgl(Pattern.from_table(ids, len(vectors)))
-    if (names := row_ids(features)) is not None:
-        graph.node_ids = names
-    return graph

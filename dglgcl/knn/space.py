@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dglgcl._utils.runtime import Runtime
 from dglgcl_kernels import Matrix, Pattern, TopK, sddmm
 
-from .. import ranks
-from ..progress import track
 from . import faiss_gpu
-from .engines import record_search
 
 SPARE = 3
 """Asked of FAISS beyond k: for the row itself, for a zero row, which is near all unit rows, and to see a tie."""
@@ -24,6 +22,7 @@ class Space:
     vectors: Matrix
     bias: Tensor | None
     tie_seed: int
+    runtime: Runtime
 
     @property
     def everyone(self) -> Tensor:
@@ -31,10 +30,11 @@ class Space:
 
     def own(self, rows: Tensor) -> Tensor:
         """Those that this rank searches for."""
-        return rows if ranks.count() == 1 else rows[rows % ranks.count() == ranks.own()]
+        ranks = self.runtime.ranks
+        return rows if ranks.count == 1 else rows[rows % ranks.count == ranks.rank]
 
     def from_all_ranks(self, ids: Tensor) -> Tensor:
-        if ranks.count() > 1:
+        if (ranks := self.runtime.ranks).count > 1:
             rows = self.own(self.everyone)
             ids[ranks.joined(rows)] = ranks.joined(ids[rows])
         return ids
@@ -50,17 +50,16 @@ class Space:
 
     def pooled(self, best: TopK) -> TopK:
         """The best of what the ranks have found for each row."""
-        own, k = best.ids, best.ids.shape[1]
-        for rank in range(ranks.count() if ranks.count() > 1 else 0):
+        own, k, ranks = best.ids, best.ids.shape[1], self.runtime.ranks
+        for rank in range(ranks.count if ranks.count > 1 else 0):
             best = self.best_hints(torch.cat([best.ids, ranks.tensor_from(rank, own)], 1), k)
         return best
 
     def search_all(self, queries: Tensor, k: int) -> TopK:
         """The exact neighbours, with a list for each query."""
         best, keys = TopK.empty(len(queries), k, queries.device), self.everyone
-        for slots in track(
-            torch.arange(len(queries), device=queries.device).split(_QUERIES_AT_ONCE), "Exact neighbours"
-        ):
+        pieces = torch.arange(len(queries), device=queries.device).split(_QUERIES_AT_ONCE)
+        for slots in self.runtime.progress.track(pieces, "Exact neighbours"):
             self.offer(best, queries[slots], keys, slots)
         return best
 
@@ -83,11 +82,11 @@ class Space:
     def search_exactly(self, k: int) -> TopK:
         asking = self.own(self.everyone)
         if isinstance(self.vectors, Tensor) and faiss_gpu.usable(self.vectors, k + SPARE):
-            record_search("FAISS GPU, flat")
+            self.runtime.record_search("FAISS GPU, flat")
             best, tied = self.ranked(faiss_gpu.GpuIndex(self.vectors).search(k + SPARE, asking), k)
             asking = asking[tied[asking]]  # FAISS gives every tie to the same few rows, which would become hubs.
         else:
-            record_search("tiled top-k, exact")
+            self.runtime.record_search("tiled top-k, exact")
             best = TopK.empty(len(self.vectors), k, asking.device)
         found = self.search_all(asking, k)
         best.scores[asking], best.ids[asking] = found.scores, found.ids

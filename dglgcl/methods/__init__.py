@@ -6,18 +6,19 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from ..devices import resolve_device
-from ..errors import InputError
-from ..formats import upgraded_model
-from ..storage import read_model
+from dglgcl._inputs import Inputs
+from dglgcl._utils.devices import resolve_device
+from dglgcl._utils.errors import InputError
+
 from .autogcl import AutoGCL
-from .base import Method as Method
+from .base import Hooks, Method, Network, read_model, restore_model
 from .ftgcl import FTGCL
-from .network import Network as Network
+from .pretraining import StructuralPretraining
 from .propagation import Propagation
 from .sail import SAIL
-from .structural import StructuralPretraining
 from .sublime import SUBLIME
+
+__all__ = ["METHODS", "Hooks", "Inputs", "Method", "Network", "load", "method_named", "register"]
 
 _M = TypeVar("_M", bound=type[Method[Any]])
 METHODS: dict[str, type[Method[Any]]] = {
@@ -44,6 +45,6 @@ def load(path: str | PathLike[str], *, device: str | torch.device = "auto", enco
     """
     target, (description, tensors) = resolve_device(device), read_model(path)
     try:
-        return method_named(description["method"]).restore(upgraded_model(description), tensors, target, encoder)
+        return restore_model(method_named(description["method"]), description, tensors, target, encoder)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the model at {path} cannot be opened: {error}") from error

@@ -1,20 +1,16 @@
 """The multi-scale readout with no encoder: the baseline that training has to beat."""
 
-from typing import ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn
 
+from dglgcl._graph import gcn_operator
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl.encoders import OWN_WIDTH
+from dglgcl.knn.search import knn_operator
+from dglgcl.objective import Schedule
+from dglgcl.settings import Count
 from dglgcl_kernels import SparseMatrix
 
-from ..encoders.basis import OWN_WIDTH
-from ..graphs import gcn_operator
-from ..inputs import Inputs
-from ..knn.search import knn_operator
-from ..objective import Schedule
-from ..scaling import Scaler
-from ..settings import Count
-from .defaults import HUGE_FROM
-from .network import Network
-from .node_level import NodeMethod
-from .node_settings import NodeSettings, ResolvedInput, node_defaults
+from .base import HUGE_FROM, Network, NodeMethod, NodeSettings, Options, ResolvedInput, node_defaults, takes
 
 
 class PropagationSettings(NodeSettings):
@@ -22,7 +18,7 @@ class PropagationSettings(NodeSettings):
     encoder_dim: ClassVar[int] = 0
 
     out_dim: Count | None = None
-    """By default as many columns as the scales have, up to 512."""
+    """The embeddings' width. By default all the scales' columns, up to 512, or 256 from a million nodes."""
     k: Count = 20
     """Without a graph, each node is joined to so many nearest neighbours."""
 
@@ -32,10 +28,21 @@ class Resolved(ResolvedInput, PropagationSettings):
     builds_graph: bool
 
 
+class _Arguments(PropagationSettings, Options):
+    pass
+
+
 class Propagation(NodeMethod[PropagationSettings]):
     """Node embeddings with no training: each node's features, beside their averages near it and far around it.
 
-    `Propagation(device="auto", **settings)`; the settings are the fields of `PropagationSettings`.
+    It has no loss, so the settings of training are accepted and have no effect. A hop is personalised PageRank's:
+
+        h = 0.98 P h + 0.02 x
+
+    Examples:
+        >>> graph = dglgcl.structure.block_model(300, 3, mean_degree=8, ratio=10, exponent=3)
+        >>> dglgcl.Propagation(out_dim=64).fit(graph).embed(graph).shape
+        torch.Size([300, 64])
     """
 
     name, title = "propagation", "Propagation"
@@ -44,6 +51,10 @@ class Propagation(NodeMethod[PropagationSettings]):
     takes_parts = ()
 
     settings_: Resolved
+
+    @takes(_Arguments)
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
 
     def resolve(self, inputs: Inputs) -> Resolved:
         s = self.settings
@@ -66,7 +77,9 @@ class Propagation(NodeMethod[PropagationSettings]):
     def operator(self, inputs: Inputs) -> SparseMatrix:
         if given := self.given_graph(inputs):
             return gcn_operator(given)
-        return knn_operator(self.scaled_features(inputs), min(self.settings_.k, len(inputs) - 1))
+        return knn_operator(
+            self.scaled_features(inputs), min(self.settings_.k, len(inputs) - 1), runtime=inputs.runtime
+        )
 
     def readout_operator(self, inputs: Inputs, of_encoder: SparseMatrix) -> SparseMatrix:
         return of_encoder

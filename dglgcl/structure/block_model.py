@@ -5,9 +5,8 @@ import math
 import numpy as np
 import torch
 
-from .._dgl import dgl
-from ..errors import InputError
-from ..graphs import to_dgl, undirected
+from dglgcl._graph import dgl, to_dgl, undirected
+from dglgcl._utils.errors import InputError
 
 
 def block_model(

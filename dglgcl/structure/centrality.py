@@ -11,13 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dglgcl._graph import dgl, to_adjacency, to_scipy
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Pattern, SparseMatrix
 
-from .._dgl import dgl
-from ..errors import InputError
-from ..features import to_scipy
-from ..graphs import to_adjacency
-from ..randomness import Draws
 from .bridge import in_networkit, scores_of
 
 CENTRALITIES = ("eigenvector", "betweenness", "closeness", "subgraph")
@@ -92,7 +90,7 @@ def centralities_of(graph: Pattern, exact: bool | None, seed: int) -> Tensor:
     if exact and size > _EXACT_LIMIT:
         raise InputError(f"exact centralities are limited to {_EXACT_LIMIT:,} nodes, and this graph has {size:,}")
     if not graph.num_entries:
-        return torch.zeros(size, len(CENTRALITIES))
+        return torch.zeros(size, len(CENTRALITIES), dtype=torch.float32)
     exact = size <= EXACT_UP_TO if exact is None else exact or size < _AT_ONCE
     table = torch.stack([c.float() for c in (_exact(graph) if exact else _estimated(graph, Draws(seed, "probes")))], 1)
     table[:, 1] /= size * (size - 1)

@@ -4,11 +4,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from dglgcl._graph import to_scipy
+from dglgcl._utils.errors import InputError
 from dglgcl_kernels import Pattern, SparseMatrix, spmm
 
-from ..errors import InputError
-from ..features import to_scipy
-from ..progress import task
 from .bridge import in_networkit, scores_of
 
 _WALK_LIMIT = 2e10
@@ -41,8 +40,8 @@ def local_statistics(graph: Pattern, influence_hops: int = 1) -> Tensor:
     """(n, 4) raw values. They are made on the host, so that they have the same bits for every device."""
     graph = graph.moved(Tensor.cpu)
     if not graph.num_entries:
-        return torch.zeros(graph.num_rows, 4)
-    with task("Structural features", None), in_networkit(graph) as (networkit, copy):
+        return torch.zeros(graph.num_rows, 4, dtype=torch.float32)
+    with in_networkit(graph) as (networkit, copy):
         cores = scores_of(networkit.centrality.CoreDecomposition(copy))
         clustering = scores_of(networkit.centrality.LocalClusteringCoefficient(copy, turbo=True))
     degrees = graph.indptr.diff().float()

@@ -3,11 +3,9 @@
 import torch
 from torch import Tensor
 
+from dglgcl._graph import gcn_operator, normalized, with_loops, with_self_weight
+from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import SparseMatrix, linear, spmm, unit_rows
-
-from ..graphs import gcn_operator, normalized, with_loops, with_self_weight
-from ..progress import track
-from ..randomness import Draws
 
 _ROUNDS, _HOPS_IN_A_ROUND = 6, 4
 _LAZINESS = 0.05
@@ -29,7 +27,7 @@ def spread(graph: SparseMatrix, x: Tensor) -> Tensor:
     # With plain degrees, small components and dangling paths would take every column.
     operator = with_self_weight(normalized(looped, degrees + degrees.mean() - 1), _LAZINESS)
     del looped
-    for _ in track(range(_ROUNDS), "Proximity"):
+    for _ in range(_ROUNDS):
         for _ in range(_HOPS_IN_A_ROUND):
             x = spmm(operator, x)
         x = unit_rows(x)

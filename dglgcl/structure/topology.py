@@ -6,15 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from dglgcl._graph import dgl, to_adjacency, to_scipy
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import PLAIN, Runtime, running
+from dglgcl.settings import Seed, Settings
 from dglgcl_kernels import Pattern, SparseMatrix, ego_members, spmm, subtree_labels, walk_members
-
-from .. import ranks
-from .._dgl import dgl
-from ..features import to_scipy
-from ..graphs import to_adjacency
-from ..progress import showing_progress
-from ..randomness import Draws
-from ..settings import Seed, Settings
 
 _MEMBERS_AT_ONCE = 2**20
 _WalkBias = Annotated[float, Field(ge=0.001, le=1000)]
@@ -22,16 +18,23 @@ _WalkBias = Annotated[float, Field(ge=0.001, le=1000)]
 
 class TopologySettings(Settings):
     subgraphs: Literal["walks", "ego"] = "walks"
+    """What surrounds a node in the topology view: what its node2vec `walks` visit, or its `ego` network."""
     num_walks: Annotated[int, Field(ge=1, le=10_000)] = 30
+    """Walks from each node."""
     walk_length: Annotated[int, Field(ge=2, le=1000)] = 10
-    """In nodes, the root included."""
+    """Nodes in a walk, the root included."""
     walk_p: _WalkBias = 0.01
+    """The return parameter of node2vec."""
     walk_q: _WalkBias = 8
+    """The in-out parameter of node2vec."""
     ego_hops: Annotated[int, Field(ge=1, le=100)] = 1
+    """The radius of an ego network."""
     max_subgraph: Annotated[int, Field(ge=2, le=4096)] = 128
-    """Nodes in a subgraph. It bounds the work for a root, whatever the degrees."""
+    """The most nodes in a subgraph. It bounds the work for a root, whatever the degrees."""
     wl_iterations: Annotated[int, Field(ge=0, le=32)] = 6
+    """Rounds of Weisfeiler-Lehman refinement. 0 compares degree histograms."""
     landmarks: Annotated[int, Field(ge=1, le=4096)] = 200
+    """Of the Nystrom factor, and so the most columns that topology vectors have."""
 
 
 class _Seeded(TopologySettings):
@@ -53,7 +56,7 @@ def _counts(indptr: Tensor, labels: Tensor, known: Tensor) -> SparseMatrix:
     return SparseMatrix.ones(Pattern(indptr, places, len(known)).select(known.index_select(0, places) == labels)[0])
 
 
-def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int) -> Tensor:
+def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int, runtime: Runtime = PLAIN) -> Tensor:
     """K_nm U diag(eigenvalues)^-1/2. No label is kept for longer than its batch of roots."""
     graph, draws = graph.moved(torch.Tensor.cpu), Draws(seed, "topology")
     walk_seed = draws.seed()
@@ -63,13 +66,13 @@ def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int) -> Tensor:
     eigenvalues, axes = torch.linalg.eigh(torch.from_numpy((landmarks @ landmarks.T).toarray()))
     kept = eigenvalues > 1e-8 * eigenvalues[-1]  # Equal landmarks make the kernel singular.
     factor = torch.from_numpy(landmarks.T @ (axes[:, kept] * eigenvalues[kept].rsqrt()).flip(1).numpy()).float()
-    vectors = torch.empty(graph.num_rows, factor.shape[1])
+    vectors = torch.empty(graph.num_rows, factor.shape[1], dtype=torch.float32)
     batches = torch.arange(graph.num_rows).split(_MEMBERS_AT_ONCE // s.max_subgraph)
 
     def compute(roots: Tensor) -> Tensor:
         return spmm(_counts(*_labels(graph, roots, s, walk_seed), known), factor)
 
-    for roots, rows in zip(batches, ranks.divided(batches, compute, "Topology vectors"), strict=True):
+    for roots, rows in zip(batches, runtime.map(compute, batches, "Topology vectors"), strict=True):
         vectors[roots] = rows
     return vectors
 
@@ -80,5 +83,5 @@ def topology_vectors(graph: dgl.DGLGraph, *, seed: int = 0, progress: bool = Fal
     The settings are the fields of `TopologySettings`. Rows from different calls cannot be compared.
     """
     checked = _Seeded.checked(settings | {"seed": seed})
-    with showing_progress(progress):
-        return nystrom_vectors(to_adjacency(graph, weighted=False).pattern, checked, checked.seed)
+    with running(progress, lambda: "lower landmarks") as runtime:
+        return nystrom_vectors(to_adjacency(graph, weighted=False).pattern, checked, checked.seed, runtime)

@@ -8,7 +8,7 @@ from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
 from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
-from .negatives import draw_strangers
+from .negatives import sample_non_neighbors
 from .norms import NORM_EPSILON, batch_norm_
 from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
@@ -34,7 +34,6 @@ __all__ = [
     "channel_loss",
     "contrastive_loss",
     "count_blocks",
-    "draw_strangers",
     "ego_members",
     "elu_",
     "gate_columns",
@@ -52,6 +51,7 @@ __all__ = [
     "reusing_memory",
     "row_range",
     "sample_entries",
+    "sample_non_neighbors",
     "sddmm",
     "spmm",
     "spread_neighbors",

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import SparseMatrix, floats
 from .pattern import Pattern
 
@@ -16,7 +16,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, priors: Tensor, by_row: Tensor, by_column: Tensor) -> Tensor:
         shares = torch.empty_like(priors)
-        bodies_for(shares).attention(pattern, priors, by_row, by_column, _SLOPE, shares)
+        backend.attention(pattern, priors, by_row, by_column, _SLOPE, shares)
         ctx.pattern = pattern
         ctx.save_for_backward(shares, by_row, by_column)
         return shares
@@ -25,7 +25,7 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         shares, by_row, by_column = ctx.saved_tensors
         for_logits, for_rows = torch.empty_like(shares), torch.empty_like(by_row)
-        bodies_for(shares).attention_gradient(
+        backend.attention_gradient(
             ctx.pattern, shares, by_row, by_column, _SLOPE, floats(gradient), for_logits, for_rows
         )
         return None, None, for_rows, torch.zeros_like(by_column).index_add_(0, ctx.pattern.indices, for_logits)

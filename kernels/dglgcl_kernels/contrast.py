@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .memory import new_floats
 from .rowwise import unit_rows
 
@@ -18,7 +18,7 @@ class _Contrast(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor, scale: float, blocks: int, symmetric: bool, positive: bool) -> Tensor:
         gradients = [new_floats(*a.shape, device=a.device) for _ in (a, b)] if any(ctx.needs_input_grad) else []
-        total = bodies_for(a).contrast_blocks(a, b, scale, blocks, 0.5 if symmetric else 0.0, positive, gradients)
+        total = backend.contrast_blocks(a, b, scale, blocks, 0.5 if symmetric else 0.0, positive, gradients)
         ctx.factor = scale / len(a)
         ctx.save_for_backward(*gradients)
         return (total / len(a)).float()

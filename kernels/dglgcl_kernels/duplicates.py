@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_ids
 from .pattern import Pattern
@@ -20,7 +20,7 @@ def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Patter
     else:
         entries = (torch.arange(size + 1, device=device) * width, new_ids(0, device), floats(matrix).view(-1))
     hashes = torch.empty(size, dtype=torch.int64, device=device)
-    bodies_for(hashes).hash_rows(*entries, float(grid), hashes)
+    backend.hash_rows(*entries, float(grid), hashes)
     distinct, group = torch.unique(hashes, return_inverse=True)
     order = torch.randperm(size, generator=torch.Generator().manual_seed(seed)).to(device)
     return Pattern.from_pairs(group[order], order, (len(distinct), size))[0]
@@ -29,5 +29,5 @@ def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Patter
 def spread_neighbors(groups: Pattern, near_groups: Tensor, k: int, seed: int = 0) -> Tensor:
     """(n, k) neighbours of rows, from each group's min(k, groups - 1) nearest other groups. Copies share the load."""
     out = torch.empty(groups.num_columns, k, dtype=torch.int32, device=groups.device)
-    bodies_for(out).spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
+    backend.spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
     return out

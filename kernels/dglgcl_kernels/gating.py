@@ -5,7 +5,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
 
@@ -17,14 +17,14 @@ class _Gate(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, before: Tensor, after: Tensor, use_tanh: bool) -> Tensor:
         ctx.save_for_backward(x, before, after)
         ctx.use_tanh, out = use_tanh, new_floats(*x.shape, device=x.device)
-        bodies_for(x).gate(x, before, after, use_tanh, out)
+        backend.gate(x, before, after, use_tanh, out)
         return out
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, before, after = ctx.saved_tensors
         for_before, for_after = x.new_zeros(2, _BANDS, x.shape[1])
-        bodies_for(x).gate_gradient(x, before, ctx.use_tanh, floats(gradient), for_before, for_after)
+        backend.gate_gradient(x, before, ctx.use_tanh, floats(gradient), for_before, for_after)
         return None, for_before.sum(0) * after, for_after.sum(0), None
 
 

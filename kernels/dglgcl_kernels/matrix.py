@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .memory import new_floats
 from .pattern import HUGE_FROM, Pattern
 
@@ -17,7 +17,7 @@ _ENTRIES_AT_ONCE = 2**21
 
 
 def floats(tensor: Tensor) -> Tensor:
-    """The layout that kernel bodies read. They would misread any other type, so it is refused."""
+    """The layout that the backends read. They would misread any other type, so it is refused."""
     if tensor.dtype != torch.float32:
         raise TypeError(f"the kernels take float32 tensors, not {tensor.dtype}")
     return tensor.contiguous()
@@ -28,7 +28,7 @@ class _RowSums(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, values: Tensor) -> Tensor:
         ctx.pattern = pattern
         sums = values.new_empty(pattern.num_rows)
-        bodies_for(values).row_sums(pattern, floats(values), sums)
+        backend.row_sums(pattern, floats(values), sums)
         return sums
 
     @staticmethod
@@ -47,7 +47,7 @@ class SparseMatrix:
 
     @staticmethod
     def ones(pattern: Pattern) -> SparseMatrix:
-        return SparseMatrix(pattern, torch.ones(pattern.num_entries, device=pattern.device))
+        return SparseMatrix(pattern, torch.ones(pattern.num_entries, device=pattern.device, dtype=torch.float32))
 
     @staticmethod
     def identity(size: int, device: torch.device | None = None) -> SparseMatrix:

@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .memory import new_ids
 from .pattern import Pattern
 
 _TRIES = 8
 
 
-def draw_strangers(
+def sample_non_neighbors(
     graph: Pattern, nodes: Tensor, starts: Tensor, count: int, pool: Tensor, seed: int
 ) -> tuple[Tensor, Tensor]:
-    """`count` uniform positions in `pool`; those from starts[r] to starts[r + 1] hold strangers to nodes[r].
+    """`count` uniform positions in `pool`; those from starts[r] to starts[r + 1] hold non-neighbours of nodes[r].
 
-    A stranger is neither the node nor in its row of `graph`, which has sorted rows. Also returns whether each draw
+    Such a node is neither nodes[r] nor in its row of `graph`, which has sorted rows. Also returns whether each draw
     found one, within eight tries. A draw depends on the seed, the node and its place in the row alone.
     """
     if len(nodes) != len(starts) - 1 or not len(pool):
@@ -23,5 +23,5 @@ def draw_strangers(
     positions = new_ids(count, pool.device)
     found = torch.empty_like(positions, dtype=torch.bool)
     nodes, pool = nodes.int().contiguous(), pool.int().contiguous()
-    bodies_for(pool).draw_strangers(graph, nodes, Pattern(starts, positions, len(pool)), pool, seed, _TRIES, found)
+    backend.sample_non_neighbors(graph, nodes, Pattern(starts, positions, len(pool)), pool, seed, _TRIES, found)
     return positions, found

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import floats
 from .memory import new_floats
 
@@ -16,7 +16,7 @@ class _BatchNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor, scale: Tensor, shift: Tensor, relu: bool, moments: Tensor) -> Tensor:
         out, own_moments = new_floats(*x.shape, device=x.device), torch.empty_like(moments)
-        bodies_for(x).batch_norm(x, bias, scale, shift, relu, NORM_EPSILON, own_moments, out)
+        backend.batch_norm(x, bias, scale, shift, relu, NORM_EPSILON, own_moments, out)
         moments.copy_(own_moments)
         ctx.relu = relu
         ctx.save_for_backward(x, scale, own_moments)
@@ -28,9 +28,8 @@ class _BatchNorm(torch.autograd.Function):
             new_floats(*gradient.shape, device=gradient.device),
             gradient.new_empty(3, gradient.shape[1]),
         )
-        bodies_for(for_x).batch_norm_gradient(
-            *ctx.saved_tensors, ctx.relu, NORM_EPSILON, floats(gradient), for_x, for_vectors
-        )
+        x, scale, moments = ctx.saved_tensors
+        backend.batch_norm_gradient(x, scale, moments, ctx.relu, NORM_EPSILON, floats(gradient), for_x, for_vectors)
         return for_x, *for_vectors, None, None
 
 

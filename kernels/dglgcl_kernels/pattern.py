@@ -9,7 +9,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .compressed import CompressedRows
+from .dispatch import backend
 from .memory import even_offsets, new_ids, offsets
 
 HUGE_FROM = 2**25
@@ -17,23 +18,20 @@ HUGE_FROM = 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class Pattern(CompressedRows):
     """Compressed rows, in int32. As a graph, a row lists the nodes that its node receives from.
 
     `symmetric` promises sorted rows and an entry (j, i) for each (i, j); kernels then skip half of some work.
     Methods that rearrange entries also return each new entry's position in this pattern.
     """
 
-    indptr: Tensor
-    indices: Tensor
-    num_columns: int
     symmetric: bool = False
 
     @staticmethod
     def from_pairs(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Pattern, Tensor]:
         """Group pairs by row, keeping their order within a row."""
         indptr, indices, positions = (new_ids(count, rows.device) for count in (shape[0] + 1, len(rows), len(rows)))
-        bodies_for(rows).counting_sort(rows.int().contiguous(), columns.int().contiguous(), indptr, indices, positions)
+        backend.counting_sort(rows.int().contiguous(), columns.int().contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices, shape[1]), positions
 
     @staticmethod
@@ -41,30 +39,14 @@ class Pattern:
         """Row r holds ids[r]."""
         return Pattern(even_offsets(len(ids), ids.shape[1], ids.device), ids.int().contiguous().view(-1), num_columns)
 
-    @property
-    def arrays(self) -> tuple[Tensor, Tensor]:
-        return self.indptr, self.indices
-
-    @property
-    def device(self) -> torch.device:
-        return self.indptr.device
-
     def moved(self, move: Callable[[Tensor], Tensor]) -> Pattern:
         return Pattern(move(self.indptr), move(self.indices), self.num_columns, self.symmetric)
-
-    @property
-    def num_rows(self) -> int:
-        return len(self.indptr) - 1
-
-    @property
-    def num_entries(self) -> int:
-        return len(self.indices)
 
     @cached_property
     def rows(self) -> Tensor:
         """The row of each entry."""
         rows = new_ids(self.num_entries, self.device)
-        bodies_for(rows).entry_rows(self.indptr, rows)
+        backend.entry_rows(self.indptr, rows)
         return rows
 
     @cached_property
@@ -100,7 +82,7 @@ class Pattern:
             raise ValueError(f"keep has shape {tuple(keep.shape)}, but the pattern has {self.num_entries} entries")
         count = int(torch.count_nonzero(keep))
         indptr, indices, positions = (new_ids(size + 1, self.device) for size in (self.num_rows, count, count))
-        bodies_for(keep).select(self, keep.contiguous(), indptr, indices, positions)
+        backend.select(self, keep.contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices[:count], self.num_columns), positions[:count]
 
     def rows_of(self, entries: Tensor) -> Tensor:
@@ -112,7 +94,7 @@ class Pattern:
     def take_rows(self, rows: Tensor) -> tuple[Pattern, Tensor]:
         indptr = offsets(self.row_lengths(rows))
         positions = new_ids(int(indptr[-1]), self.device)
-        bodies_for(rows).row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
+        backend.row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
         return Pattern(indptr, self.indices.index_select(0, positions), self.num_columns), positions
 
     def union(self, other: Pattern) -> tuple[Pattern, Tensor, Tensor]:
@@ -120,5 +102,5 @@ class Pattern:
         if (self.num_rows, self.num_columns) != (other.num_rows, other.num_columns):
             raise ValueError("patterns of different shapes have no union")
         own_at, other_at = new_ids(self.num_entries, self.device), new_ids(other.num_entries, self.device)
-        indptr, indices = bodies_for(own_at).union(self, other, own_at, other_at)
+        indptr, indices = backend.union(self, other, own_at, other_at)
         return Pattern(indptr, indices, self.num_columns, self.symmetric and other.symmetric), own_at, other_at

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
 from .dense import linear
+from .dispatch import backend
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
 from .pattern import HUGE_FROM, Pattern
@@ -14,13 +14,13 @@ from .pattern import HUGE_FROM, Pattern
 
 def _spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     out = new_floats(len(matrix), dense.shape[1], device=dense.device)
-    bodies_for(out).spmm(matrix.pattern, floats(matrix.values), floats(dense), out)
+    backend.spmm(matrix.pattern, floats(matrix.values), floats(dense), out)
     return out
 
 
 def _sddmm(pattern: Pattern, by_row: Tensor, by_column: Tensor) -> Tensor:
     out = by_row.new_empty(pattern.num_entries)
-    bodies_for(out).sddmm(pattern, floats(by_row), floats(by_column), out)
+    backend.sddmm(pattern, floats(by_row), floats(by_column), out)
     return out
 
 
@@ -86,7 +86,7 @@ def _row_dots(pairs: Pattern, layout: Pattern | None, values: Tensor) -> Tensor:
     if layout is None:
         return _sddmm(pairs, values, values)
     out = values.new_empty(pairs.num_entries)
-    bodies_for(out).sparse_dots(pairs, layout, floats(values), layout.num_columns, out)
+    backend.sparse_dots(pairs, layout, floats(values), layout.num_columns, out)
     return out
 
 
@@ -94,7 +94,7 @@ def _mix_rows(weights: SparseMatrix, layout: Pattern | None, values: Tensor) -> 
     if layout is None:
         return _spmm(weights, values[: weights.shape[1]])
     out = values.new_zeros(len(values))
-    bodies_for(out).sparse_mix(weights.pattern, floats(weights.values), layout, floats(values), layout.num_columns, out)
+    backend.sparse_mix(weights.pattern, floats(weights.values), layout, floats(values), layout.num_columns, out)
     return out
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import floats
 from .memory import new_floats
 
@@ -17,7 +17,7 @@ class _Rectify(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, bias: Tensor, slopes: Tensor, exponential: bool) -> Tensor:
         """ELU's gradient follows from its output, so it can overwrite x. PReLU's needs the input."""
         ctx.exponential, out = exponential, x if exponential else new_floats(*x.shape, device=x.device)
-        bodies_for(x).rectify(x, bias, slopes, exponential, out)
+        backend.rectify(x, bias, slopes, exponential, out)
         ctx.mark_dirty(*[x] * exponential)
         ctx.save_for_backward(x, bias, slopes)
         return out
@@ -26,9 +26,7 @@ class _Rectify(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         for_x = new_floats(*gradient.shape, device=gradient.device)
         for_bias, for_slopes = gradient.new_zeros(2, _BANDS, gradient.shape[1])
-        bodies_for(for_x).rectify_gradient(
-            *ctx.saved_tensors, ctx.exponential, floats(gradient), for_x, for_bias, for_slopes
-        )
+        backend.rectify_gradient(*ctx.saved_tensors, ctx.exponential, floats(gradient), for_x, for_bias, for_slopes)
         return for_x, for_bias.sum(0), for_slopes.sum(0), None
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import SparseMatrix, floats, squared_norms
 from .memory import new_floats
 
@@ -16,7 +16,7 @@ _BANDS = 32
 class _ReluDropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, bias: Tensor, bias_scales: Tensor, rate: float, seed: int) -> Tensor:
-        bodies_for(x).relu_dropout(x, bias, bias_scales, rate, seed)
+        backend.relu_dropout(x, bias, bias_scales, rate, seed)
         ctx.rate = rate
         ctx.mark_dirty(x)
         ctx.save_for_backward(x, bias, bias_scales)  # The zeros of x are the mask.
@@ -26,9 +26,7 @@ class _ReluDropout(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         for_x, for_scales = new_floats(*gradient.shape, device=gradient.device), gradient.new_empty(len(gradient))
         for_bias = gradient.new_zeros(_BANDS, gradient.shape[1])
-        bodies_for(for_x).relu_dropout_gradient(
-            *ctx.saved_tensors, floats(gradient), ctx.rate, for_x, for_bias, for_scales
-        )
+        backend.relu_dropout_gradient(*ctx.saved_tensors, floats(gradient), ctx.rate, for_x, for_bias, for_scales)
         return for_x, for_bias.sum(0), for_scales, None, None
 
 
@@ -52,14 +50,15 @@ class _UnitRows(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         unit, scales = new_floats(*x.shape, device=x.device), x.new_empty(len(x))
-        bodies_for(x).unit_rows(floats(x), unit, scales)
+        backend.unit_rows(floats(x), unit, scales)
         ctx.save_for_backward(unit, scales)
         return unit
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         out = new_floats(*gradient.shape, device=gradient.device)
-        bodies_for(out).unit_rows_gradient(*ctx.saved_tensors, floats(gradient), out)
+        unit, scales = ctx.saved_tensors
+        backend.unit_rows_gradient(unit, scales, floats(gradient), out)
         return out
 
 
@@ -78,12 +77,12 @@ def unit_rows(x: _M) -> _M:
 def take_columns(x: Tensor, rows: Tensor | None, columns: Tensor) -> Tensor:
     """x[rows][:, columns] in one pass, without gradient. `None` stands for all rows."""
     out = new_floats(len(x if rows is None else rows), len(columns), device=x.device)
-    bodies_for(x).take_columns(floats(x), rows, columns, out)
+    backend.take_columns(floats(x), rows, columns, out)
     return out
 
 
 def keep_mask(count: int, rate: float, seed: int, device: torch.device | None = None) -> Tensor:
     """Booleans, each false with probability `rate`."""
     out = torch.empty(count, dtype=torch.bool, device=device)
-    bodies_for(out).keep_mask(float(rate), seed, out)
+    backend.keep_mask(float(rate), seed, out)
     return out

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
+from .dispatch import backend
 from .matrix import SparseMatrix, floats
 from .memory import MAX_ENTRIES, even_offsets, new_ids, offsets
 from .pattern import Pattern
@@ -64,7 +64,7 @@ class Neighborhood:
 def _pick(graph: SparseMatrix, rows: Tensor, slots: Tensor, size: int, seed: int, drop: float) -> tuple[Tensor, Tensor]:
     positions, scales = rows.new_zeros(size), graph.values.new_zeros(size)
     arguments = graph.pattern.indptr, floats(graph.values), rows, seed, float(drop), slots
-    bodies_for(rows).pick_entries(*arguments, positions, scales)
+    backend.pick_entries(*arguments, positions, scales)
     return positions, scales
 
 
@@ -123,7 +123,7 @@ class Sampler:
         for hop, fanout in enumerate(fanouts):
             drawn, entries, scales = draw(graph, nodes[reached[-2] :].contiguous(), fanout, seed ^ hop, drop)
             nodes = torch.cat([nodes, new_ids(drawn.num_entries, nodes.device)])
-            nodes = nodes[: bodies_for(nodes).relabel(nodes, reached[-1], drawn.indices, self._local_id)]
+            nodes = nodes[: backend.relabel(nodes, reached[-1], drawn.indices, self._local_id)]
             nodes = nodes if self._pads or nodes.is_cpu else nodes[nodes >= 0]
             reached.append(len(nodes))
             hops.append((drawn.indptr[1:] + ends[-1] if hop else drawn.indptr, drawn.indices, entries, scales))

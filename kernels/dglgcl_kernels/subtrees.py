@@ -7,7 +7,7 @@ and on the logarithm of a degree, so no hub can hold it up.
 import torch
 from torch import Tensor
 
-from .cpu import subtrees as bodies
+from .cpu import subtrees
 from .memory import offsets
 from .pattern import Pattern
 
@@ -22,14 +22,14 @@ def walk_members(
 ) -> Pattern:
     """A row for each root, with the first `limit` distinct nodes on its node2vec walks of `length` nodes."""
     table = torch.full((len(roots), min(limit, 1 + walks * (length - 1))), -1, dtype=torch.int32)
-    bodies.walk_members(graph, roots.int().contiguous(), walks, length, 1 / p, 1 / q, seed, table)
+    subtrees.walk_members(graph, roots.int().contiguous(), walks, length, 1 / p, 1 / q, seed, table)
     return _members(table, graph.num_rows)
 
 
 def ego_members(graph: Pattern, roots: Tensor, limit: int, hops: int, seed: int) -> Pattern:
     """A row for each root, with the nodes within `hops`. If there are more than `limit`, the last hop is thinned."""
     table = torch.full((len(roots), min(limit, graph.num_rows)), -1, dtype=torch.int32)
-    bodies.ego_members(graph, roots.int().contiguous(), hops, seed, table)
+    subtrees.ego_members(graph, roots.int().contiguous(), hops, seed, table)
     return _members(table, graph.num_rows)
 
 
@@ -39,5 +39,5 @@ def subtree_labels(graph: Pattern, members: Pattern, iterations: int) -> Tensor:
     A label is a 64-bit hash. It means the same in every subgraph, and differs from those of other iterations.
     """
     labels = torch.empty(members.num_entries, iterations + 1, dtype=torch.int64)
-    bodies.subtree_labels(graph, members, int(members.indptr.diff().max()), labels)
+    subtrees.subtree_labels(graph, members, int(members.indptr.diff().max()), labels)
     return labels

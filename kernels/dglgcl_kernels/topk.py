@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import cast
+from typing import TypeGuard
 
 import torch
 from torch import Tensor
 
-from .bodies import bodies_for
 from .cpu.topk import merge_columns
+from .dispatch import backend
 from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
 from .memory import new_floats
 from .pattern import Pattern
@@ -18,6 +18,7 @@ from .products import matmul, sddmm
 _TILE_ELEMENTS = 2**20
 _TILE_KEYS = 2048
 _MERGED_UP_TO = 48
+_FUSED_UP_TO = 64  # On a GPU, a longer list of neighbours does not fit in registers.
 _GPU_TILE_GAIN = 4  # Each side of a tile is this many times longer there.
 
 
@@ -25,8 +26,10 @@ def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Te
     if isinstance(transposed_keys, Tensor):
         return matmul(queries, transposed_keys, bias)
     tile = new_floats(len(queries), transposed_keys.shape[1], device=queries.device)
-    both = cast("list[SparseMatrix]", [queries, transposed_keys])
-    bodies_for(tile).sparse_product(*(a for m in both for a in (m.pattern, floats(m.values))), tile)
+    assert isinstance(queries, SparseMatrix)
+    backend.sparse_product(
+        queries.pattern, floats(queries.values), transposed_keys.pattern, floats(transposed_keys.values), tile
+    )
     return tile if bias is None else tile.add_(bias)
 
 
@@ -40,7 +43,7 @@ def best_columns(scores: Tensor, k: int) -> Tensor:
     if not scores.is_cpu or k > _MERGED_UP_TO:
         return scores.topk(k).indices
     best, (rows, columns) = TopK.empty(len(scores), k), (torch.arange(size, dtype=torch.int32) for size in scores.shape)
-    bodies_for(scores).merge_tile(floats(scores), -1 - rows, columns, rows, 0, best.scores, best.ids)
+    backend.merge_tile(floats(scores), -1 - rows, columns, rows, 0, best.scores, best.ids)
     return best.ids.long().clamp_(min=0)  # A row of NaN fills no place.
 
 
@@ -55,20 +58,18 @@ class TopK:
     def empty(queries: int, k: int, device: torch.device | None = None) -> TopK:
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}")
-        scores = torch.full((queries, k), -torch.inf, device=device)
+        scores = torch.full((queries, k), -torch.inf, device=device, dtype=torch.float32)
         return TopK(scores, torch.full_like(scores, -1, dtype=torch.int32))
 
-    def _fused(self, vectors: Matrix) -> bool:
-        return (
-            isinstance(vectors, Tensor) and not vectors.is_cpu and self.ids.shape[1] <= bodies_for(vectors).FUSED_UP_TO
-        )
+    def _fused(self, vectors: Matrix) -> TypeGuard[Tensor]:
+        return isinstance(vectors, Tensor) and not vectors.is_cpu and self.ids.shape[1] <= _FUSED_UP_TO
 
     @torch.no_grad()
     def search_blocks(self, vectors: Matrix, order: Tensor, blocks: int, seed: int = 0) -> None:
         """Cut the distinct rows `order` into near-equal blocks, and offer each block to itself."""
         order = order.int().contiguous()
         if self._fused(vectors):
-            return self._search_fused(vectors, None, order, order, order, blocks, seed)
+            return backend.search(floats(vectors), None, order, order, order, blocks, seed, self.scores, self.ids)
         size, longer = divmod(len(order), blocks)
         at_once = 0 if order.is_cpu or not size else _GPU_TILE_GAIN**2 * _TILE_ELEMENTS // (size + 1) ** 2
         if not at_once:
@@ -84,10 +85,7 @@ class TopK:
         local = torch.arange(len(rows), dtype=torch.int32, device=rows.device)
         mates = (local // length * length)[:, None] + local[:length]
         tile = sddmm(Pattern.from_table(mates, len(rows)), take_rows(vectors, rows)).view(mates.shape)
-        bodies_for(tile).merge_tile(tile, rows, rows[mates], rows, seed, self.scores, self.ids)
-
-    def _search_fused(self, vectors: Matrix, *arguments: Tensor | int | None) -> None:
-        bodies_for(self.ids).search(floats(cast(Tensor, vectors)), *arguments, self.scores, self.ids)
+        backend.merge_tile(tile, rows, rows[mates], rows, seed, self.scores, self.ids)
 
     @torch.no_grad()
     def search(
@@ -118,7 +116,7 @@ class TopK:
         if not len(keys) or not len(queries):
             return
         if self._fused(vectors):
-            return self._search_fused(vectors, bias, queries, keys, slots, 1, seed)
+            return backend.search(floats(vectors), bias, queries, keys, slots, 1, seed, self.scores, self.ids)
         asking = take_rows(vectors, queries)
         for key_ids in keys.split(gain * _TILE_KEYS):
             offered = asking if among_themselves else take_rows(vectors, key_ids)
@@ -128,6 +126,6 @@ class TopK:
             for start in range(0, len(queries), height):
                 tile = _scores(row_range(asking, start, start + height), columns, key_bias)
                 rows = slice(start, start + height)
-                bodies_for(tile).merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)
+                backend.merge_tile(tile, queries[rows], key_ids, slots[rows], seed, self.scores, self.ids)
                 if mutual:
                     merge_columns(tile, queries[rows], key_ids, seed, self.scores, self.ids)

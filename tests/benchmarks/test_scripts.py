@@ -14,11 +14,12 @@ from benchmarks.floor import Machine, floor_of
 from benchmarks.plain_sublime import PlainSublime
 from benchmarks.pyg_sublime import PygSublime
 from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, StructuralPretraining
+from dglgcl._inputs.inputs import Inputs
+from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
 from dglgcl.evaluation import Task, clustering_scores, probe_score
-from dglgcl.inputs import Inputs
+from dglgcl.methods.base.trainer import start
 from dglgcl.objective import Batch, Schedule
-from dglgcl.randomness import Draws
 from dglgcl_kernels import SparseMatrix, spmm
 from tests.support import close, collection, communities, faint_classes, objective_of, save_toy
 
@@ -88,7 +89,7 @@ def test_the_sail_baselines_are_the_same_algorithm(code, batch_size, monkeypatch
     (graph, x, _), model = communities(), SAIL(**case.algorithm | sizes, epochs=0)
     graph, seeds = dgl.add_edges(graph, torch.arange(59), torch.arange(1, 60)), torch.arange(60)
     ours = model.fit(graph, x).new_objective(model.inputs(graph, x), Schedule(60, 1, batch_size))
-    monkeypatch.setattr(ours, "_strangers", lambda *a: (torch.zeros(a[2], dtype=torch.int32), torch.ones(a[2])))
+    monkeypatch.setattr(ours, "_non_neighbors", lambda *a: (torch.zeros(a[2], dtype=torch.int32), torch.ones(a[2])))
     peer = case.peers[code](ours)
     monkeypatch.setattr(peer, "draw", lambda _, count: torch.zeros(count, dtype=torch.int64))
     losses = (
@@ -127,7 +128,7 @@ def test_the_autogcl_baselines_on_one_graph_are_the_same_algorithm(code, batch_s
 
 def test_the_structural_baseline_is_the_same_algorithm():
     (graph, _, _), model = communities(), StructuralPretraining(out_dim=8)
-    schedule = model.start(inputs := model.inputs(graph))
+    schedule = start(model, inputs := model.inputs(graph))
     ours = model.new_objective(inputs, schedule).train()
     expected, encoder = ours.loss(Batch(torch.arange(60), True), Draws(0, "step")), ours.network.encoder
     peer, pairs = CASES["structural"].peers["plain DGL"](ours), []

@@ -7,9 +7,10 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from dglgcl import devices, methods
-from dglgcl.knn import search
-from dglgcl.methods import base
+from dglgcl import methods
+from dglgcl._utils import devices
+from dglgcl.data import convert
+from dglgcl.methods.base import estimator
 from tests.gpu.simulation import simulated_device, simulating
 
 
@@ -29,7 +30,7 @@ def simulation(launches):
         return device if name == device else devices.resolve_device(name)
 
     with contextlib.ExitStack() as stack:
-        for module in (base, methods, search):
+        for module in (estimator, methods, convert):
             stack.enter_context(patch.object(module, "resolve_device", resolve))
         yield stack.enter_context(simulating(launches))
 

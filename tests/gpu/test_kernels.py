@@ -13,13 +13,13 @@ from dglgcl_kernels import (
     batch_norm_,
     contrastive_loss,
     count_blocks,
-    draw_strangers,
     elu_,
     gate_columns,
     group_equal_rows,
     keep_mask,
     prelu,
     relu_dropout_,
+    sample_non_neighbors,
     sddmm,
     spmm,
     spread_neighbors,
@@ -99,7 +99,7 @@ def test_batch_norm(device, relu):
 def test_strangers_are_the_cpus(device):
     graph, starts = sparse(with_hubs(40, 40).float()), torch.tensor([0, 0, 50, 150, 153], dtype=torch.int32)
     ours, theirs = (
-        draw_strangers(
+        sample_non_neighbors(
             graph.to(site).pattern, *(t.to(site) for t in (torch.tensor([9, 2, 3, 0]), starts)), 153, pool, BIG_SEED
         )
         for site in (device, "cpu")

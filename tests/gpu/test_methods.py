@@ -7,13 +7,14 @@ import pytest
 import torch
 
 import dglgcl
-from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, StructuralPretraining, devices
+from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, StructuralPretraining
+from dglgcl._training.loop import take_step
+from dglgcl._utils import devices
+from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, learned_graph
 from dglgcl.objective import Batch, Schedule
-from dglgcl.randomness import Draws
-from dglgcl.training import take_step
 from tests.support import close, collection, communities, dense_graph, objective_of, randn, random_mask
 
 # This temperature keeps the loss in float32, so that differences are mistakes and not rounding.

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from dglgcl import knn_graph
+from dglgcl._utils.runtime import Runtime
 from dglgcl.knn import faiss_gpu, inverted_file
-from dglgcl.knn.engines import recording_searches
 from tests.support import close, distances, neighbors_of, randn
 
 
@@ -53,7 +53,8 @@ def with_faiss(device):
 
 
 def search(x, k, device, **options):
-    with recording_searches() as engines:
+    engines = set()
+    with patch.object(Runtime, "record_search", lambda _, name: engines.add(name)):
         return neighbors_of(knn_graph(x.to(device), k, device=device, **options), k), engines
 
 

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dglgcl_kernels import draw_strangers, pair_scores
+from dglgcl_kernels import pair_scores, sample_non_neighbors
 from tests.support import leaves, randn, random_mask, same_values_and_gradients, seeds, sparse, widths
 
 
@@ -18,7 +18,7 @@ def test_pair_scores(rows, columns, width, seed):
 def test_found_means_a_stranger(size, density, seed):
     edges, nodes, pool = random_mask(size, size, density, seed), torch.arange(size).flip(0), torch.arange(0, size, 2)
     starts = torch.arange(size + 1, dtype=torch.int32) * 5
-    positions, found = draw_strangers(sparse(edges.float()).pattern, nodes, starts, 5 * size, pool, seed)
+    positions, found = sample_non_neighbors(sparse(edges.float()).pattern, nodes, starts, 5 * size, pool, seed)
     known = edges | torch.eye(size, dtype=torch.bool)
     assert torch.equal(found, ~known[nodes.repeat_interleave(5), pool[positions]])
 
@@ -26,6 +26,6 @@ def test_found_means_a_stranger(size, density, seed):
 def test_strangers_are_uniform():
     graph = sparse(torch.tensor([[0.0, 1, 0, 1, 0, 0]] * 6)).pattern
     starts = torch.tensor([0, 9000], dtype=torch.int32)
-    positions, found = draw_strangers(graph, torch.tensor([0]), starts, 9000, torch.arange(6), 1)
+    positions, found = sample_non_neighbors(graph, torch.tensor([0]), starts, 9000, torch.arange(6), 1)
     shares = positions[found].bincount() / 9000
     torch.testing.assert_close(shares, torch.tensor([0, 0, 1, 0, 1, 1]) / 3, atol=0.02, rtol=0)

@@ -8,11 +8,12 @@ import pyarrow as pa
 import scipy.io
 import scipy.sparse as sp
 
-from ...errors import InputError
-from ...graphs import check_size
-from ...limits import require_memory
-from ...naming import as_text, packed, repeated
-from ..dataset import Arrays, feature_arrays, graph_arrays
+from dglgcl._graph import check_size
+from dglgcl._inputs import as_text, packed, repeated
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.limits import require_memory
+from dglgcl.data.dataset import Arrays, feature_arrays, graph_arrays
+
 from .options import ReadOptions
 
 MAX_FEATURES = 2**26

@@ -13,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import InputError
+from dglgcl._utils.errors import InputError
+
 from .options import ReadOptions
 
 MAX_COLUMNS, TOP_ROWS, _MAX_LINE = 50_000, 200, 2**21

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from ...errors import InputError
-from ...naming import match_key, numbered
-from ..dataset import UNLABELLED
+from dglgcl._inputs import match_key, numbered
+from dglgcl._utils.errors import InputError
+from dglgcl.data.dataset import UNLABELLED
+
 from . import words
 from .options import ReadOptions
 

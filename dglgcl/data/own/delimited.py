@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import InputError
-from ...naming import as_text
+from dglgcl._inputs import as_text
+from dglgcl._utils.errors import InputError
+
 from . import words
 from .cells import MAX_COLUMNS, TOP_ROWS, find_separator, read_lines, split_rows
 from .options import ReadOptions

@@ -5,8 +5,9 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...naming import as_text, numbered, packed, places
-from ..dataset import Arrays, graph_arrays
+from dglgcl._inputs import as_text, numbered, packed, places
+from dglgcl.data.dataset import Arrays, graph_arrays
+
 from . import words
 from .numbers import numbers
 from .table import Table

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
-from ...errors import InputError
-from ...naming import as_text, packed, places, unpacked
-from .. import smiles
-from ..cache import cached
-from ..dataset import Arrays, Dataset, reading, texts_in
+from dglgcl._inputs import as_text, packed, places, unpacked
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.progress import Progress
+from dglgcl.data import smiles
+from dglgcl.data.cache import cached
+from dglgcl.data.dataset import Arrays, Dataset, reading, texts_in
+
 from . import dgl_file, words
 from .arrays import checked_features, is_array_file, load_array, read_arrays
 from .edges import holds_edges, read_edges
@@ -36,12 +38,12 @@ def read_data(path: Path, options: ReadOptions, features: NodeRows | None) -> Ar
     return read_features(table)
 
 
-def feature_rows(path: Path, options: ReadOptions) -> NodeRows:
+def feature_rows(path: Path, options: ReadOptions, progress: Progress) -> NodeRows:
     with reading(path):
         if is_array_file(path):
             values, ids = load_array(path, options)
             return NodeRows(path, options, ids, checked_features(path, values))
-        arrays = cached(path, [path], lambda: read_features(Table(path, options)), options)
+        arrays = cached(path, [path], lambda: read_features(Table(path, options)), progress, options)
     ids, labels = (unpacked(arrays[name]) if name in arrays else None for name in ("node_names", "label_texts"))
     notes, names = texts_in(arrays, "notes"), texts_in(arrays, "feature_names")
     return NodeRows(path, options, ids, arrays["features"], notes, names, labels)

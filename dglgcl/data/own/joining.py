@@ -10,10 +10,11 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...graphs import edges_of
-from ...naming import as_node_ids, as_text, numbered, places
-from ..dataset import UNLABELLED, Dataset, Split, assemble, graph_arrays, random_split
+from dglgcl._graph import edges_of
+from dglgcl._inputs import as_node_ids, as_text, numbered, places
+from dglgcl._utils.errors import InputError
+from dglgcl.data.dataset import UNLABELLED, Dataset, Split, assemble, graph_arrays, random_split
+
 from .classes import read_classes
 from .options import ReadOptions
 
@@ -104,15 +105,15 @@ def _for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]
         return rows.values.take(_rows_in_order(dataset, rows)), dataset
     names = dataset.id_texts()
     found = places(names, rows.ids)
-    if strangers := rows.size - int((found >= 0).sum()):
+    if unmatched := rows.size - int((found >= 0).sum()):
         own, theirs = as_node_ids(names), as_node_ids(rows.ids)
-        shifted = strangers == 1 and own.dtype == theirs.dtype != object and own.max() != theirs.max()
+        shifted = unmatched == 1 and own.dtype == theirs.dtype != object and own.max() != theirs.max()
         if shifted and {own.min(), theirs.min()} == {0, 1}:
             raise InputError(f"{rows.path}: its ids count from {theirs.min()}, and the nodes' from {own.min()}")
         example = rows.ids[int((places(rows.ids, names) < 0).argmax())].as_py()
-        if strangers == rows.size:
+        if unmatched == rows.size:
             raise rows.options.ask(rows.path, f"no id, such as {example!r}, is a node", "id=NAME")
-        note = f"{rows.path.name}: {strangers:,} of the ids, such as {example!r}, are no nodes and are left out"
+        note = f"{rows.path.name}: {unmatched:,} of the ids, such as {example!r}, are no nodes and are left out"
         dataset = replace(dataset, notes=(*dataset.notes, note))
     return rows.values.take(pa.array(found, mask=found < 0)), dataset
 

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...naming import as_text, packed, places, repeated
-from ..dataset import Arrays
+from dglgcl._inputs import as_text, packed, places, repeated
+from dglgcl.data.dataset import Arrays
+
 from . import words
 from .numbers import numbers
 from .table import Table

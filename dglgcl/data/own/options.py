@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from ...errors import InputError
-from ...settings import Listed, Settings
+from dglgcl._utils.errors import InputError
+from dglgcl.settings import Listed, Settings
 
 ROLES = ("features", "labels", "split")
 _SYMBOLS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}

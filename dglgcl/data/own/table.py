@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from ...errors import InputError
-from ...naming import as_text
+from dglgcl._inputs import as_text
+from dglgcl._utils.errors import InputError
+
 from . import words
 from .delimited import DelimitedFile
 from .options import ReadOptions

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl._utils.errors import InputError
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix
 
-from ...errors import InputError
-from ...inputs import Inputs
-from ...scaling import Scaler
 from .settings import Resolved
 
 
@@ -38,14 +37,14 @@ def _node_features(inputs: Inputs, scaler: Scaler, s: Resolved) -> Matrix:
         return _one_hot(x.to_dense(), s.node_categories) if inputs.categorical else x
     if inputs.categorical:
         return _one_hot(torch.cat([x.to_dense(), capped], 1), (*s.node_categories, s.max_degree + 1))
-    return torch.cat([x.to_dense(), degrees.log1p(), one_hot(capped[:, 0], s.max_degree + 1)], 1)
+    return torch.cat([x.to_dense(), degrees.float().log1p(), one_hot(capped[:, 0], s.max_degree + 1)], 1)
 
 
 def prepare_collection(inputs: Inputs, scaler: Scaler, s: Resolved) -> Inputs:
     graph, given, on_entries = inputs.graph.pattern, inputs.edge_features, None
     pattern, positions, _ = graph.union(SparseMatrix.identity(graph.num_rows, graph.device).pattern)
     if s.edge_columns:
-        on_entries = torch.zeros(pattern.num_entries, input_widths(0, s)[1], device=graph.device)
+        on_entries = torch.zeros(pattern.num_entries, input_widths(0, s)[1], device=graph.device, dtype=torch.float32)
     if on_entries is not None and graph.num_entries:
         if given is None or (given.shape[1], given.is_floating_point()) != (s.edge_columns, not s.edge_categories):
             kind = "whole numbers" if s.edge_categories else "floats"

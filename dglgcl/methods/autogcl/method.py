@@ -1,59 +1,62 @@
 """The AutoGCL estimator."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..._dgl import dgl
-from ...errors import InputError
-from ...features import fingerprint
-from ...graph_sets import Graphs, batched, collect, is_collection
-from ...graphs import to_dgl
-from ...ids import whole_numbers
-from ...inputs import Inputs
-from ...objective import Objective, Schedule
-from ...randomness import Draws
-from ..base import CheckpointsLike
-from ..node_level import NodeMethod
+from dglgcl._graph import dgl, fingerprint, to_dgl
+from dglgcl._inputs import Graphs, Inputs, batched, collect, is_collection, with_labels
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.figures import Picture
+from dglgcl._utils.randomness import Draws
+from dglgcl.methods.base import CheckpointsLike, NodeMethod, WithSampler, encode, takes
+from dglgcl.objective import Objective, Schedule
+
 from .features import prepare_collection
 from .objective import AutoGclNetwork, AutoGclObjective
+from .picture import actions_by_degree
 from .presets import PRESETS
-from .settings import MAX_CATEGORIES, AutoGclSettings, Resolved, resolve
+from .settings import AutoGclSettings, Resolved, resolve
 from .views import DROP, action_logits, choose
 
 
-def with_labels(inputs: Inputs, labels: Any) -> Inputs:
-    if inputs.members is None:
-        raise InputError("labels are for a collection of graphs; on one graph, fit without them and use finetune")
-    classes = whole_numbers(labels, "labels").squeeze()
-    if classes.shape != (len(inputs),):
-        raise InputError(f"labels have shape {tuple(classes.shape)} for {len(inputs)} graphs")
-    if len(classes[classes >= 0].unique()) < 2 or classes.max() >= MAX_CATEGORIES:
-        raise InputError(f"labels need two or more classes from 0 to {MAX_CATEGORIES - 1}; a negative one is unknown")
-    return replace(inputs, labels=classes.clamp(min=-1).to(inputs.graph.device))
+class _Arguments(AutoGclSettings, WithSampler):
+    pass
 
 
 class AutoGCL(NodeMethod[AutoGclSettings]):
     """Learns its own augmentations. It embeds the graphs of a collection, or the nodes of one graph.
 
-    `AutoGCL(preset=None, device="auto", **settings)`; the settings are the fields of `AutoGclSettings`.
+    Yin et al., "AutoGCL: Automated Graph Contrastive Learning via Learnable View Generators", AAAI 2022,
+    <https://arxiv.org/abs/2109.10259>. With a and b the outputs on two of the original and its two views, and z
+    every other row of both, the loss for row i is
+
+        -cos(a_i, b_i) / temperature + log sum_z exp(cos(a_i, z) / temperature) + similarity_weight * agreement
+
+    Examples:
+        >>> graphs = dglgcl.structure.generate_graphs(20, min_nodes=20, max_nodes=40)
+        >>> dglgcl.AutoGCL(hidden_dim=16, num_layers=2, steps=5).fit(graphs).embed(graphs).shape
+        torch.Size([20, 32])
     """
 
     name, title = "autogcl", "AutoGCL"
     settings_type = AutoGclSettings
     resolved_type = Resolved
     presets = PRESETS
-    takes_collections = finishes_untrained = True
+    takes_collections = takes_labels = finishes_untrained = True
 
     settings_: Resolved
     network_: AutoGclNetwork
 
+    @takes(_Arguments)
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+
     def inputs(self, graph: Graphs | None, features: Any) -> Inputs:
         """A model that was fitted on a collection takes one graph for a collection of one, as a last batch may be."""
-        on_graphs = hasattr(self, "settings_") and self.settings_.level == "graph" and graph is not None
+        on_graphs = self._fit is not None and self.settings_.level == "graph" and graph is not None
         return super().inputs([graph] if on_graphs and not is_collection(graph) else graph, features)
 
     def training_inputs(self, graph: Graphs | None, features: Any) -> Inputs:
@@ -74,9 +77,10 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
         """With `labels`, a class for each graph and -1 for unknown, it trains a classifier too."""
         if labels is None:
             return super().fit(graph, features, select=select, checkpoints=checkpoints, progress=progress)
-        return self._fit_in_place(
-            lambda: with_labels(self.training_inputs(graph, features), labels), select, checkpoints, progress
+        self._fit_on(
+            lambda model: with_labels(model.training_inputs(graph, features), labels), select, checkpoints, progress
         )
+        return self
 
     def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
@@ -110,22 +114,20 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
     @torch.no_grad()
     def predict(self, graphs: Graphs, features: Any = None) -> Tensor:
         """A row of class probabilities for each graph, from a model that was fitted with labels."""
-        self.check_fitted()
         if self.network_.classifier is None:
             raise InputError("this model was fitted without labels, so it has no classifier")
-        return self.network_.classifier(self.encode(self.inputs(graphs, features))).softmax(1).cpu()
+        return self.network_.classifier(encode(self, self.inputs(graphs, features))).softmax(1).cpu()
 
     @torch.no_grad()
     def _logits(self, inputs: Inputs) -> Tensor:
-        self.check_fitted()
         prepared = self.prepare(inputs)
         return torch.stack([action_logits(generator, prepared) for generator in self.network_.generators])
 
     def action_probabilities(self, graph: Graphs, features: Any = None) -> Tensor:
         """(2, nodes, 3): each generator's chances to keep, drop and mask each node, in the nodes' order."""
-        return self.chances(self.inputs(graph, features))
+        return self._chances(self.inputs(graph, features))
 
-    def chances(self, inputs: Inputs) -> Tensor:
+    def _chances(self, inputs: Inputs) -> Tensor:
         chances = self._logits(inputs).softmax(2).cpu()
         return torch.nn.functional.pad(chances, (0, 3 - chances.shape[2]))
 
@@ -145,3 +147,6 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
             view.ndata["action"] = actions.cpu()
             views.append(view if members is None else batched(view, pattern, members.indptr))
         return views
+
+    def picture(self, inputs: Inputs | None, labels: Tensor | None, vectors: Tensor | None) -> Picture | None:
+        return None if inputs is None else actions_by_degree(inputs, self._chances)

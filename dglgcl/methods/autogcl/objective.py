@@ -6,16 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl._utils.randomness import Draws
+from dglgcl.encoders import GIN, PredictionHead, ProjectionHead, calibrating
+from dglgcl.methods.base import Network
+from dglgcl.objective import Batch, Objective
 from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, take_rows, unit_rows
 
-from ...encoders import PredictionHead, ProjectionHead
-from ...encoders.gin import GIN
-from ...encoders.norm import calibrating
-from ...inputs import Inputs
-from ...objective import Batch, Objective
-from ...randomness import Draws
-from ...scaling import Scaler
-from ..network import Network
 from .features import input_widths
 from .settings import Resolved
 from .views import Sample, action_logits, choose, encode_view

@@ -5,16 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from torch import Tensor
 
+from dglgcl._inputs import MAX_CATEGORIES, Inputs, choose_scaling
+from dglgcl._utils.errors import InputError
+from dglgcl.methods.base import ReadoutSettings, ResolvedInput, encoder_width, node_defaults, self_weight_for
+from dglgcl.settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, check_fanouts
 from dglgcl_kernels import MIN_TEMPERATURE
 
-from ...errors import InputError
-from ...inputs import Inputs
-from ...scaling import choose_scaling
-from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, check_fanouts
-from ..defaults import self_weight_for
-from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
-
-MAX_CATEGORIES = 1024
 Readout = Literal["multiscale", "last", "sums", "mean"]
 Negatives = Literal["both_views", "other_view"]
 
@@ -32,34 +28,45 @@ _MOLECULE_CATEGORIES = {9: (119, 5, 12, 12, 10, 6, 6, 2, 2), 3: (5, 6, 2)}
 
 class AutoGclSettings(ReadoutSettings):
     steps: Count | None = None  # type: ignore[assignment]
+    """The least number of steps. By default 100 on a collection and 40 on one graph; 200 with labels, or on one graph
+    with `readout="last"`."""
     lr: Positive | None = None  # type: ignore[assignment]
+    """Adam's learning rate. By default 0.001, or 0.005 with labels."""
     max_degree: Annotated[int, Field(ge=0, le=MAX_CATEGORIES)] = 100
     """A collection's features get the degree, and a one-hot degree up to this. 0 adds neither."""
-
     num_layers: Count | None = None
+    """Of the encoder. By default 5 on a collection, and 2 on one graph."""
     hidden_dim: Count | None = None
+    """The layers' width. By default 128, or 256 on one graph with `readout="last"`."""
     out_dim: Count | None = None
-    """By default `hidden_dim`."""
+    """The output's width. By default `hidden_dim`, or 256 for the multi-scale readout."""
     proj_dim: Count = 128
+    """The projection head's width."""
     readout: Readout | None = None  # type: ignore[assignment]
-    """By default `multiscale` on one graph, and `sums` on a collection. On one graph the others all mean `last`."""
+    """On a collection, `sums` of every layer side by side, or the last layer's `mean`. On one graph `multiscale`, or
+    `last`, which the other two then mean. By default `sums` and `multiscale`."""
     fanouts: Counts | None = None
+    """On one graph, the neighbours sampled at each hop from the seeds, -1 for all. By default 5 at each."""
     self_weight: Rate | None = None
-
+    """On one graph, the share of its state that a node keeps at each hop. By default 0.15 to 0.4."""
     generator_dim: Count | None = None
+    """The generators' width. By default 128 on a collection, and 32 on one graph."""
     masking: bool = True
     """False leaves two actions, keep and drop."""
     pool_dropped: bool = False
     """True keeps dropped nodes in the readout, as the authors' code does."""
-
     temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
+    """Of the loss; at least 0.02. By default 0.2, or 1 for the multi-scale readout."""
     negatives: Negatives | None = None
-    """`both_views` is the paper's loss, `other_view` its code's."""
+    """`both_views` is the paper's loss and the default on a collection; `other_view` is its code's."""
     contrast_batch_size: BatchSize = 512
+    """Negatives come from random blocks of this size."""
     similarity_weight: NonNegative | None = None
+    """Penalises the share of nodes on which the generators agree. By default 0, or 0.1 with labels."""
     labels_alone: bool = False
     """With labels, train on them and nothing else: the baseline for the joint strategy."""
     labelled_batch_size: BatchSize = 32
+    """Labelled graphs in a semi-supervised step."""
 
 
 class Resolved(ResolvedInput, AutoGclSettings):

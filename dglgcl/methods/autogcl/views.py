@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dglgcl._inputs import Inputs
+from dglgcl._utils.devices import stored_values
+from dglgcl.encoders import GIN, edge_sums
 from dglgcl_kernels import Neighborhood, Pattern, SparseMatrix
-
-from ...encoders.gin import GIN, edge_sums
-from ...features import stored_values
-from ...inputs import Inputs
 
 KEEP, DROP, MASK = range(3)
 

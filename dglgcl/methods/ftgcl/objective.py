@@ -5,16 +5,13 @@ import functools
 import torch
 from torch import Tensor, nn
 
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl._utils.randomness import Draws
+from dglgcl.encoders import ConvolutionStack, CustomEncoder, Dense, operator_for
+from dglgcl.methods.base import Network
+from dglgcl.objective import Batch, Objective
 from dglgcl_kernels import Sampler, SparseMatrix, channel_loss, elu_, linear, take_rows
 
-from ...encoders import ConvolutionStack, Dense
-from ...encoders.convolutions import operator_for
-from ...foreign import ForeignEncoder
-from ...inputs import Inputs
-from ...objective import Batch, Objective
-from ...randomness import Draws
-from ...scaling import Scaler
-from ..network import Network
 from .settings import Resolved, View
 from .views import cut
 
@@ -32,7 +29,7 @@ class FtgclNetwork(Network):
             widths = [inputs, *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim]
             self.encoder = ConvolutionStack(s.encoder, widths, s.activation, s.init)
         else:
-            self.encoder = ForeignEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
+            self.encoder = CustomEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
         self.head_in = Dense.random(s.encoder_dim, s.proj_dim, s.init)
         self.head_out = Dense.random(s.proj_dim, s.encoder_dim, s.init)
         self.register_buffer("center", torch.zeros(s.encoder_dim) if s.center else None)

@@ -4,13 +4,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from ...encoders.convolutions import Activation, Layer
-from ...encoders.dense import Init
-from ...inputs import Inputs
-from ...settings import Count, Counts, Listed, NonNegative, Positive, Rate, check_fanouts
-from ...structure.topology import TopologySettings
-from ..defaults import self_weight_for, size_defaults
-from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
+from dglgcl._inputs import Inputs
+from dglgcl.encoders import Activation, Init, Layer
+from dglgcl.methods.base import (
+    ReadoutSettings,
+    ResolvedInput,
+    encoder_width,
+    node_defaults,
+    self_weight_for,
+    size_defaults,
+)
+from dglgcl.settings import Count, Counts, Listed, NonNegative, Positive, Rate, check_fanouts
+from dglgcl.structure.topology import TopologySettings
 
 View = Literal["feature", "topology", "neighborhood"]
 
@@ -26,34 +31,48 @@ _HUGE: dict[str, dict[str, Any]] = {
 
 class FtgclSettings(ReadoutSettings, TopologySettings):
     steps: Count | None = None  # type: ignore[assignment]
+    """The least number of steps. By default 30, or 60 with `readout="last"`."""
     lr: Positive | None = None  # type: ignore[assignment]
+    """Adam's learning rate. By default 0.002, or 0.0001 from a million nodes; with `readout="last"` 0.0005."""
     weight_decay: NonNegative = 0
-
+    """Adam's weight decay."""
     views: Annotated[tuple[View, ...], Listed, Field(min_length=1)] = ("feature", "topology", "neighborhood")
     """Taken in turn, one at each step."""
     k: Count = 7
+    """The most neighbours of a node in the feature and neighbourhood views."""
     min_k: Count | None = None
-    """A step draws its k from `min_k` to `k`. By default `min_k` is 5, or `k` if that is less."""
+    """A step draws its k from `min_k` to `k`. By default 5, or `k` if that is less."""
     topology_k: Count = 1
+    """The most neighbours of a node in the topology view."""
     min_topology_k: Count = 1
+    """The fewest neighbours of a node in the topology view."""
     direction: Literal["from_chosen", "to_chosen"] = "from_chosen"
     """Whether a node receives from the neighbours that it chose or, as in the authors' code, sends to them."""
     cache: bool = True
-
+    """Keep the views' rankings on disk for later runs. The cache holds the latest 2 GiB of them."""
     encoder: Layer = "gcn"
+    """The kind of layer: `gcn`, single-head `gat`, or `sage`, which learns its self weight. Or your own module."""
     activation: Activation = "elu"
+    """After every layer: `elu` or `prelu`."""
     init: Init = "orthogonal"
+    """`orthogonal` or `xavier` weights. Both have the same variance; orthogonal ones lose less of the features."""
     self_weight: Rate | None = None
+    """The share of its own state that a node keeps at each hop. By default 0.15 to 0.4, from the data."""
     num_layers: Count = 2
+    """Of the encoder."""
     hidden_dim: Count | None = None
-    """By default `encoder_dim`, which is also the number of channels."""
+    """The hidden layers' width. By default `encoder_dim`, which is also the number of channels."""
     out_dim: Annotated[int, Field(ge=2)] | None = None
+    """The embeddings' width. By default 512, or 256 from a million nodes."""
     center: bool | None = None
-    """Subtract the mean embedding. Long training gives all rows a common part, which swamps their cosines."""
+    """With `readout="last"`, subtract the mean row, which long training makes large. By default from a million
+    nodes."""
     proj_dim: Count = 128
+    """The inner width of the projection head."""
     fanouts: Counts | None = None
-
+    """Neighbours sampled at each hop from the seeds, -1 for all. By default 10 at each."""
     temperature: Positive | None = None
+    """Of the loss. By default 0.5; with `readout="last"` 0.1, or 0.03 from a million nodes."""
     positive_in_denominator: bool = False
     """False is the paper's formula, true its code's."""
 

@@ -6,10 +6,9 @@ from functools import partial, reduce
 import torch
 from torch import Tensor, nn
 
+from dglgcl._utils.runtime import PLAIN, Runtime
+from dglgcl.encoders import Encoder, Init, confine_, new_weight
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, prelu, row_range, spmm
-
-from ...encoders.dense import Init, confine_, new_weight
-from ...encoders.inference import Allocate, Encoder, by_rows
 
 
 def propagate(blocks: Sequence[SparseMatrix], x: Tensor) -> Tensor:
@@ -36,9 +35,9 @@ class SailEncoder(Encoder):
         return prelu(smoothed, self.slopes)
 
     @torch.no_grad()
-    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, allocate: Allocate | None = None) -> Tensor:
+    def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
         """It propagates on the narrower side of the weights."""
-        fill, width = partial(by_rows, allocate, x.device), len(self.slopes)
+        fill, width = partial(runtime.by_rows, x.device), len(self.slopes)
         narrow = isinstance(x, Tensor) and x.shape[1] <= width
         h = x.to_dense() if narrow else fill(len(x), width, lambda *rows: self.project(row_range(x, *rows)))
 

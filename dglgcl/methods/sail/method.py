@@ -1,12 +1,17 @@
 """The SAIL estimator."""
 
-from ...inputs import Inputs
-from ...objective import Objective, Schedule
-from ...scaling import Scaler
-from ..network import Network
-from ..node_level import NodeMethod
+from typing import Any
+
+from torch import Tensor
+
+from dglgcl._inputs import Inputs, Scaler
+from dglgcl._utils.figures import Picture
+from dglgcl.methods.base import Network, NodeMethod, WithSampler, encode, fitted_copy, takes
+from dglgcl.objective import Objective, Schedule
+
 from .encoder import SailEncoder
 from .objective import SailObjective
+from .picture import smoothness
 from .presets import PRESETS
 from .settings import Resolved, SailSettings, resolve
 
@@ -19,10 +24,24 @@ class SailNetwork(Network):
         self.encoder = SailEncoder(num_features + s.proximity_dim, s.encoder_dim, s.hops, s.init)
 
 
-class SAIL(NodeMethod[SailSettings]):
-    """Learns node embeddings without labels or augmentation, with one layer that is distilled into itself.
+class _Arguments(SailSettings, WithSampler):
+    pass
 
-    `SAIL(preset=None, device="auto", **settings)`; the settings are the fields of `SailSettings`.
+
+class SAIL(NodeMethod[SailSettings]):
+    """Node embeddings from one layer that is distilled into itself, with no labels and no augmentation.
+
+    Yu et al., "SAIL: Self-Augmented Graph Contrastive Learning", AAAI 2022, <https://arxiv.org/abs/2009.00934>.
+    With projected features f and propagated ones h, a neighbour j and a non-neighbour k of node i, the loss is
+
+        -log sigmoid(psi(h_i, f_j) - psi(h_i, f_k)) + intra_weight * intra + inter_weight * inter
+
+    where `intra` makes f rank other nodes as h does, and `inter` pulls both towards an earlier copy of the model.
+
+    Examples:
+        >>> graph = dglgcl.structure.block_model(300, 3, mean_degree=8, ratio=10, exponent=3)
+        >>> dglgcl.SAIL(out_dim=64, steps=5).fit(graph).embed(graph).shape
+        torch.Size([300, 64])
     """
 
     name, title = "sail", "SAIL"
@@ -32,6 +51,10 @@ class SAIL(NodeMethod[SailSettings]):
 
     settings_: Resolved
     network_: SailNetwork
+
+    @takes(_Arguments)
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
 
     def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
@@ -44,3 +67,8 @@ class SAIL(NodeMethod[SailSettings]):
         return SailObjective(
             self.network_.encoder, inputs.graph, self.prepare(inputs), self.settings_, schedule, sampler
         )
+
+    def picture(self, inputs: Inputs | None, labels: Tensor | None, vectors: Tensor | None) -> Picture | None:
+        if inputs is None or vectors is None or not inputs.graph.pattern.num_entries:
+            return None
+        return smoothness(inputs, encode(fitted_copy(self, inputs, epochs=0), inputs), vectors)

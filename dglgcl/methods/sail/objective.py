@@ -5,14 +5,14 @@ import copy
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Pattern, Sampler, SparseMatrix, draw_strangers, spmm, take_rows
+from dglgcl._graph import mean_operator
+from dglgcl._inputs import Inputs
+from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl.augment import drop_features
+from dglgcl.encoders import new_weight
+from dglgcl.objective import Batch, Objective, Schedule
+from dglgcl_kernels import Pattern, Sampler, SparseMatrix, sample_non_neighbors, spmm, take_rows
 
-from ...augment import drop_features
-from ...encoders.dense import new_weight
-from ...graphs import mean_operator
-from ...inputs import Inputs
-from ...objective import Batch, Objective, Schedule
-from ...randomness import Draws, seeded_initialization
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
 from .projected import NarrowProjected, Projected, first_rows
@@ -75,10 +75,10 @@ class SailObjective(Objective):
             return self._encode(encoder, nodes, 0, draws)[0]
         return encoder.activate(encoder.project(take_rows(self.smoothed, nodes)))
 
-    def _strangers(self, batch: Batch, starts: Tensor, count: int, draws: Draws) -> tuple[Tensor, Tensor]:
+    def _non_neighbors(self, batch: Batch, starts: Tensor, count: int, draws: Draws) -> tuple[Tensor, Tensor]:
         """Local ids. The seeds are a uniform sample of the graph, so they serve as the pool."""
         nodes = torch.arange(len(self.graph), device=starts.device) if batch.full_graph else batch.nodes
-        positions, found = draw_strangers(self.graph.pattern, nodes, starts, count, batch.nodes, draws.seed())
+        positions, found = sample_non_neighbors(self.graph.pattern, nodes, starts, count, batch.nodes, draws.seed())
         return (batch.nodes.int().index_select(0, positions) if batch.full_graph else positions), found
 
     def _project(self, nodes: Tensor | None) -> Projected | NarrowProjected:
@@ -108,12 +108,14 @@ class SailObjective(Objective):
             f = self._project(around.nodes)
         across, loss = f.against(h), 0 * student.slopes.sum()
         if s.edge_weight:
-            drawn = self._strangers(batch, edges.pattern.indptr * s.negatives, len(edges.values) * s.negatives, draws)
+            drawn = self._non_neighbors(
+                batch, edges.pattern.indptr * s.negatives, len(edges.values) * s.negatives, draws
+            )
             negatives, found = (part.view(-1, s.negatives) for part in drawn)
             loss = loss + s.edge_weight * edge_loss(across, edges, negatives, found, s.temperature)
         if s.intra_weight:
             starts = torch.arange(size + 1, dtype=torch.int32, device=h.device) * s.set_size
-            sets = Pattern(starts, self._strangers(batch, starts, size * s.set_size, draws)[0], edges.shape[1])
+            sets = Pattern(starts, self._non_neighbors(batch, starts, size * s.set_size, draws)[0], edges.shape[1])
             loss = loss + s.intra_weight * intra_loss(across, f.among_themselves, sets, s.temperature)
         if s.inter_weight and batch.step >= self.first_refresh:
             teacher, means = self._teach(batch, sampling), mean_operator(edges)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..defaults import ENCODER_OUTPUT, ogb_presets
+from dglgcl.methods.base import ENCODER_OUTPUT, ogb_presets
 
 _WORDS = ENCODER_OUTPUT | {"scaling": "l2"}
 # The paper's own values are unknown: these are the plain form of the method, with nothing of ours added.

@@ -4,13 +4,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from dglgcl._inputs import Inputs
+from dglgcl.encoders import Init
+from dglgcl.methods.base import (
+    ReadoutSettings,
+    ResolvedInput,
+    encoder_width,
+    node_defaults,
+    self_weight_for,
+    size_defaults,
+)
+from dglgcl.settings import Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
 from dglgcl_kernels import SparseMatrix
-
-from ...encoders.dense import Init
-from ...inputs import Inputs
-from ...settings import Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
-from ..defaults import self_weight_for, size_defaults
-from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 # Dense features get no dropout, so that they are propagated only once. Sparse ones have far more weights to overfit.
 _DENSE = {"steps": 120, "dropout": 0, "inter_weight": 10}
@@ -22,31 +27,46 @@ _HUGE = {"out_dim": 256, "lr": 0.0001, "score": "dot"}
 
 class SailSettings(ReadoutSettings):
     steps: Count | None = None  # type: ignore[assignment]
+    """The least number of steps. By default 40; with `readout="last"` 120, or 60 for sparse features."""
     lr: Positive | None = None  # type: ignore[assignment]
+    """Adam's learning rate. By default 0.003; with `readout="last"` 0.001; from a million nodes 0.0001."""
     weight_decay: NonNegative = 0
-
+    """Adam's weight decay."""
     out_dim: Count | None = None
+    """The embeddings' width. By default 512, or 256 from a million nodes."""
     hops: Count = 2
+    """Times that the projected features are propagated."""
     self_weight: Rate | None = None
+    """The share of its own state that a node keeps at each hop. By default 0.15 to 0.4, from the data."""
     init: Init = "orthogonal"
+    """`orthogonal` or `xavier` weights. Both have the same variance; orthogonal ones lose less of the features."""
     dropout: Rate | None = None
+    """On the features. By default 0.5 for sparse ones, and 0 for dense ones, which are then propagated once."""
     fanouts: Counts | None = None
-    """The first hop gives a seed's positives, and `hops` more give their representations."""
+    """Neighbours sampled for a seed's positives, and then at each of `hops`; -1 for all. By default 5 at each."""
     score: Literal["dot", "cosine"] | None = None
+    """`psi` in the loss. By default `cosine`; with `readout="last"`, `dot` from a million nodes and for sparse features
+    scaled by `tfidf` or `l2`."""
     temperature: Positive | None = None
-
+    """Divides `psi`. By default 0.1 for `dot`, and for `cosine` 0.5, or 0.2 with `readout="last"`."""
     edge_weight: NonNegative = 1.0
+    """The weight of edge ranking."""
     negatives: Annotated[int, Field(ge=1, le=100)] = 1
+    """Non-neighbours drawn for each edge."""
     intra_weight: NonNegative = 0.1
+    """The weight of intra-distillation."""
     set_size: Annotated[int, Field(ge=2, le=1000)] = 10
+    """Nodes in each random set of intra-distillation."""
     inter_weight: NonNegative | None = None
+    """The weight of inter-distillation. By default 10, or 2 for sparse features. 0 leaves the teacher out."""
     alpha: Share = 0.5
+    """The neighbours' share of the target of inter-distillation. The teacher has the rest."""
     fading: Share = 0.9
     """What the student keeps of its weights at a refresh. 1 turns fading off."""
     warmup: Rate = 0.5
     """The share of the steps before the first teacher."""
     refreshes: Count = 2
-    """Teachers in a run. They divide the other steps evenly, so a run never ends just after fading."""
+    """Teachers in a run. They divide the steps after the warm-up evenly."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "SailSettings":

@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import SparseState, normalized, with_symmetry
 from dglgcl_kernels import Pattern, SparseMatrix, kth_smallest
 
-from ...graphs import normalized, with_symmetry
-from ...state import SparseState
 from .settings import Resolved
 
 

@@ -5,12 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import from_scipy, normalized, symmetric_shares, to_scipy, undirected, with_symmetry
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import Runtime
+from dglgcl.knn import nearest_neighbors
 from dglgcl_kernels import Matrix, Neighborhood, Pattern, Sampler, SparseMatrix, sample_entries
 
-from ...features import from_scipy, to_scipy
-from ...graphs import normalized, symmetric_shares, undirected, with_symmetry
-from ...knn import nearest_neighbors
-from ...randomness import Draws
 from .settings import Resolved
 from .structure import Structure
 
@@ -28,10 +28,12 @@ def _two_hop_pairs(given: SparseMatrix, fanout: int, seed: int) -> SparseMatrix:
 class FreeStructure(Structure):
     """A pair weighs the mean of ELU(omega) + 1 over its two directions."""
 
-    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler) -> None:
-        super().__init__(features, given, settings, sampler)
+    def __init__(
+        self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler, runtime: Runtime
+    ) -> None:
+        super().__init__(features, given, settings, sampler, runtime)
         s, size, device = settings, len(features), features.device
-        nearest = nearest_neighbors(features, s.candidates, s.metric, seed=s.seed).ids
+        nearest = nearest_neighbors(features, s.candidates, s.metric, seed=s.seed, runtime=runtime).ids
         chosen = Pattern.from_table(nearest[:, : s.k].sort(1).values, size)
         start = SparseMatrix.ones(chosen)
         if self.kept is not None:

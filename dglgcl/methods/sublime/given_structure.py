@@ -2,17 +2,20 @@
 
 from torch import Tensor
 
+from dglgcl._graph import normalized
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import Runtime
 from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
 
-from ...graphs import normalized
-from ...randomness import Draws
 from .settings import Resolved
 from .structure import Structure
 
 
 class GivenStructure(Structure):
-    def __init__(self, features: Matrix, given: SparseMatrix, settings: Resolved, sampler: Sampler) -> None:
-        super().__init__(features, given, settings, sampler)
+    def __init__(
+        self, features: Matrix, given: SparseMatrix, settings: Resolved, sampler: Sampler, runtime: Runtime
+    ) -> None:
+        super().__init__(features, given, settings, sampler, runtime)
         assert self.kept is not None
         self.table.set(self.table.matrix + self.kept)
 

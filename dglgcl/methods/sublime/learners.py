@@ -3,9 +3,9 @@
 import torch
 from torch import nn
 
+from dglgcl.encoders import Dense, Relu
 from dglgcl_kernels import Matrix, SparseMatrix, gate_columns
 
-from ...encoders import Dense, Relu
 from .settings import Resolved
 
 

@@ -1,35 +1,50 @@
 """The SUBLIME estimator."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from dglgcl._graph import compare_graphs, gcn_operator
+from dglgcl._inputs import Inputs
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.figures import Picture
+from dglgcl._utils.runtime import Runtime
+from dglgcl.encoders import ranges
+from dglgcl.knn.search import knn_operator
+from dglgcl.methods.base import GraphLearner, WithSampler, takes, was_fitted_on
+from dglgcl.objective import Objective, Schedule
 from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
-from ..._dgl import dgl
-from ...encoders.readout import ranges
-from ...errors import InputError
-from ...graphs import gcn_operator, to_dgl
-from ...inputs import Inputs
-from ...objective import Objective, Schedule
-from ..node_level import NodeMethod
 from .anchor import Anchor
 from .free_structure import FreeStructure
 from .given_structure import GivenStructure
 from .metric_structure import MetricStructure
 from .objective import SublimeNetwork, SublimeObjective
-from .presets import PRESETS
+from .presets import CLASSIFIERS, PRESETS
 from .settings import Resolved, SublimeSettings, resolve
 from .structure import Structure
 
 _ROWS_AT_ONCE = 16_384
 
 
-class SUBLIME(NodeMethod[SublimeSettings]):
+class _Arguments(SublimeSettings, WithSampler):
+    encoder: nn.Module | None = None
+    """Your own encoder, which is called as `encoder(blocks, x)`."""
+
+
+class SUBLIME(GraphLearner[SublimeSettings]):
     """Learns a graph and node embeddings without labels: from features alone, or by refining a given graph.
 
-    `SUBLIME(preset=None, device="auto", **settings)`; the settings are the fields of `SublimeSettings`.
+    Liu et al., "Towards Unsupervised Deep Graph Structure Learning", WWW 2022, <https://arxiv.org/abs/2201.06367>.
+    With a and b the projected outputs on the anchor and on the learned graph, node i's loss, in both directions, is
+
+        -cos(a_i, b_i) / temperature + log sum_{j != i} exp(cos(a_i, b_j) / temperature)
+
+    Examples:
+        >>> model = dglgcl.SUBLIME(k=5, steps=5).fit(None, torch.randn(300, 16))
+        >>> model.learned_graph_.num_nodes()
+        300
     """
 
     name, title = "sublime", "SUBLIME"
@@ -43,12 +58,20 @@ class SUBLIME(NodeMethod[SublimeSettings]):
     settings_: Resolved
     network_: SublimeNetwork
 
-    @property
-    def learned_graph_(self) -> dgl.DGLGraph:
-        """Symmetric, normalised and with self-loops; the weights are in edata["w"]."""
-        self.check_fitted()
-        learned = self.network_.graph.matrix
-        return to_dgl(learned.pattern, learned.values)
+    @takes(_Arguments)
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+
+    def learned_matrix(self) -> SparseMatrix:
+        return self.network_.graph.matrix
+
+    def plain_graph(self, inputs: Inputs) -> SparseMatrix:
+        if given := self.given_graph(inputs):
+            return gcn_operator(given)
+        return knn_operator(self.scaled_features(inputs), self.settings_.k, self.settings_.metric, inputs.runtime)
+
+    def classifier_settings(self) -> dict[str, Any]:
+        return CLASSIFIERS.get(self.preset or "", {})
 
     def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs, "encoder" in self.parts)
@@ -64,13 +87,13 @@ class SUBLIME(NodeMethod[SublimeSettings]):
         return inputs.adjacency
 
     @torch.no_grad()
-    def _context(self, x: Matrix, given: SparseMatrix | None) -> Tensor | None:
+    def _context(self, x: Matrix, given: SparseMatrix | None, runtime: Runtime) -> Tensor | None:
         """Each node's own vector plus its two ranges. Nodes that are alike in all three are seldom a wrong pair."""
         if not (self.settings_.reads_context and self.network_.readout and given):
             return None
         own = self.network_.readout.basis(x)
         context = own.clone()
-        for reached in ranges(own, gcn_operator(given), self.settings_.far_hops):
+        for reached in ranges(own, gcn_operator(given), self.settings_.far_hops, runtime):
             for total, rows in zip(context.split(_ROWS_AT_ONCE), reached.split(_ROWS_AT_ONCE), strict=True):
                 total += unit_rows(rows)
         return context
@@ -80,10 +103,12 @@ class SUBLIME(NodeMethod[SublimeSettings]):
         # Padding would copy sparse rows, become a GNN learner's seeds, and wake FGP's sparse optimiser.
         sampler = self.new_sampler(inputs, isinstance(x, Tensor) and s.learner in ("attentive", "mlp"))
         if s.learner == "fgp":
-            return FreeStructure(x, given, s, sampler)
+            return FreeStructure(x, given, s, sampler, inputs.runtime)
         if given is not None and s.fixes_graph:
-            return GivenStructure(x, given, s, sampler)
-        return MetricStructure(self.network_.learner, x, given, s, sampler, self._context(x, given))
+            return GivenStructure(x, given, s, sampler, inputs.runtime)
+        return MetricStructure(
+            self.network_.learner, x, given, s, sampler, inputs.runtime, self._context(x, given, inputs.runtime)
+        )
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         s, given = self.settings_, self.given_graph(inputs)
@@ -102,8 +127,8 @@ class SUBLIME(NodeMethod[SublimeSettings]):
         return of_encoder
 
     def operator(self, inputs: Inputs) -> SparseMatrix:
-        if self.was_fitted_on(inputs):
-            return self.network_.graph.matrix
+        if was_fitted_on(self, inputs):
+            return self.learned_matrix()
         if self.settings_.learner == "fgp":
             raise InputError(
                 "the FGP learner belongs to the nodes it was fitted on, and this graph or these features differ; "
@@ -114,3 +139,10 @@ class SUBLIME(NodeMethod[SublimeSettings]):
                 f"this model was fitted with k={self.settings_.k}, so it needs more nodes than {len(inputs.features)}"
             )
         return self._structure(inputs).final_graph()
+
+    def picture(self, inputs: Inputs | None, labels: Tensor | None, vectors: Tensor | None) -> Picture | None:
+        given = inputs and inputs.adjacency
+        caption = "The graph that SUBLIME learned" + (", beside the given one." if given else ".")
+        return compare_graphs(
+            "The learned graph", caption, {"learned graph": self.learned_matrix()}, given or None, labels
+        )

@@ -5,6 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import gcn_operator, normalized, sample_edges, symmetric_shares
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import Runtime
+from dglgcl.knn import nearest_neighbors
 from dglgcl_kernels import (
     Matrix,
     Neighborhood,
@@ -18,12 +23,6 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
-from ... import ranks
-from ...agreement import sample_edges
-from ...errors import InputError
-from ...graphs import gcn_operator, normalized, symmetric_shares
-from ...knn import nearest_neighbors
-from ...randomness import Draws
 from .settings import Resolved
 from .structure import Structure
 
@@ -47,10 +46,11 @@ class MetricStructure(Structure):
         given: SparseMatrix | None,
         settings: Resolved,
         sampler: Sampler,
+        runtime: Runtime,
         context: Tensor | None = None,
     ) -> None:
         """With a `context`, the learner reads that in place of the features."""
-        super().__init__(features, given, settings, sampler)
+        super().__init__(features, given, settings, sampler, runtime)
         self.learner, self._context = learner, context
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
         if self.kept is not None:
@@ -84,18 +84,18 @@ class MetricStructure(Structure):
         """The (n, k) neighbours for an epoch, by the rule that `neighbors` names."""
         s, seed = self.settings, draws.seed()
         if s.neighbors == "exact":
-            return nearest_neighbors(vectors, s.k, exact=True, seed=seed).ids
+            return self._nearest(vectors, s.k, seed)
         if s.neighbors == "batch":
             best = TopK.empty(len(order), s.k, order.device)
         else:
             best = self._rescored_candidates(vectors, step, seed)
-        shares = order.tensor_split(min(ranks.count(), count_blocks(len(order), s.search_batch_size)))
+        shares = order.tensor_split(min(self.runtime.ranks.count, count_blocks(len(order), s.search_batch_size)))
 
         def search(rows: Tensor) -> Tensor:
             best.search_blocks(vectors, rows, count_blocks(len(rows), s.search_batch_size), seed)
             return best.ids.index_select(0, rows)
 
-        for rows, ids in zip(shares, ranks.divided(shares, search, "Batch-local neighbours"), strict=True):
+        for rows, ids in zip(shares, self.runtime.map(search, shares, "Batch-local neighbours"), strict=True):
             best.ids.index_copy_(0, rows, ids)
         if best.ids.min() < 0:
             raise InputError("the learner's vectors are no longer finite; lower learner_lr")
@@ -105,14 +105,15 @@ class MetricStructure(Structure):
 
     def _rescored_candidates(self, vectors: Matrix, step: int, seed: int) -> TopK:
         if step >= self.searched_at + self.settings.refresh_steps:
-            self.candidates = nearest_neighbors(vectors, self.settings.candidates, seed=seed, hints=self._hints()).ids
+            self.candidates = self._nearest(vectors, self.settings.candidates, seed)
             self.searched_at.fill_(step)
         scores = sddmm(Pattern.from_table(self.candidates, len(vectors)), vectors).view(self.candidates.shape)
         scores, ranking = scores.sort(dim=1, descending=True, stable=True)
         return TopK(scores, self.candidates.gather(1, ranking))
 
-    def _hints(self) -> Tensor | None:
-        return self.candidates if self.searched_at >= 0 else None
+    def _nearest(self, vectors: Matrix, k: int, seed: int) -> Tensor:
+        exact, hints = self.settings.neighbors == "exact" or None, self.candidates if self.searched_at >= 0 else None
+        return nearest_neighbors(vectors, k, exact=exact, seed=seed, hints=hints, runtime=self.runtime).ids
 
     def _with_gains(self, search: Callable[[Matrix], Tensor]) -> tuple[Tensor, float, float]:
         """The neighbours that `search` finds, and the factors for the scores of chosen pairs and of given edges."""
@@ -144,10 +145,7 @@ class MetricStructure(Structure):
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
         s = self.settings
-        exact = s.neighbors == "exact" or None
-        table, slope = self._pairs(
-            *self._with_gains(lambda x: nearest_neighbors(x, s.k, exact=exact, seed=s.seed, hints=self._hints()).ids)
-        )
+        table, slope = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
         # The vectors are made again, which is quick, so that they do not stand beside the table's parts.
         table.values.add_(sddmm(table.pattern, self.vectors()).relu_().mul_(slope))
         del slope

@@ -3,18 +3,16 @@
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import SparseState
+from dglgcl._inputs import Scaler
+from dglgcl._utils.devices import start_reading
+from dglgcl._utils.randomness import Draws
+from dglgcl.augment import drop_edges, mask_features
+from dglgcl.encoders import GCN, OWN_WIDTH, CustomEncoder, ProjectionHead
+from dglgcl.methods.base import Network
+from dglgcl.objective import Batch, Objective, Schedule
 from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss, take_rows
 
-from ...augment import drop_edges, mask_features
-from ...devices import start_reading
-from ...encoders import GCN, ProjectionHead
-from ...encoders.basis import OWN_WIDTH
-from ...foreign import ForeignEncoder
-from ...objective import Batch, Objective, Schedule
-from ...randomness import Draws
-from ...scaling import Scaler
-from ...state import SparseState
-from ..network import Network
 from .anchor import Anchor
 from .learners import new_learner
 from .settings import Resolved
@@ -28,7 +26,7 @@ class SublimeNetwork(Network):
         if own_encoder is None:
             self.encoder = GCN([inputs, *[s.hidden_dim] * (s.num_layers - 1), s.encoder_dim], s.dropout)
         else:
-            self.encoder = ForeignEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
+            self.encoder = CustomEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
         self.head = ProjectionHead(s.encoder_dim, s.proj_dim)
         self.learner = new_learner(min(inputs, OWN_WIDTH) if s.reads_context else inputs, s)
         self.graph = SparseState(SparseMatrix.identity(1))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..defaults import ENCODER_OUTPUT, ogb_presets
+from dglgcl.methods.base import ENCODER_OUTPUT, ogb_presets
 
 _Settings = dict[str, Any]
 

@@ -5,18 +5,22 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from dglgcl._inputs import Inputs, Scaling
+from dglgcl._utils.devices import stored_values
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.limits import gib
+from dglgcl.knn.search import Metric, check_k
+from dglgcl.methods.base import (
+    HUGE_FROM,
+    ReadoutSettings,
+    ResolvedInput,
+    encoder_width,
+    node_defaults,
+    scaled_edge_signal,
+)
+from dglgcl.objective import Schedule
+from dglgcl.settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
 from dglgcl_kernels import MIN_TEMPERATURE
-
-from ...errors import InputError
-from ...features import stored_values
-from ...inputs import Inputs
-from ...knn.search import Metric, check_k
-from ...limits import gib
-from ...objective import Schedule
-from ...scaling import Scaling
-from ...settings import BatchSize, Count, Counts, NonNegative, Positive, Rate, Share, check_fanouts
-from ..defaults import HUGE_FROM, scaled_agreement
-from ..node_settings import ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 
 ALL_PAIRS_UP_TO = 10_000
 _BYTES_FOR_A_FREE_PAIR = 80
@@ -30,23 +34,25 @@ _ENCODER_ALONE = {"lr": 0.001, "learner_mask": 0.0, "anchor_mask": 0.0, "edge_dr
 
 class SublimeSettings(ReadoutSettings):
     steps: Count | None = None  # type: ignore[assignment]
+    """The least number of steps. By default 40, or 200 with `readout="last"`."""
     lr: Positive | None = None  # type: ignore[assignment]
+    """Adam's learning rate. By default 0.002, or 0.0003 with `readout="last"`."""
     mode: Literal["inference", "refinement"] | None = None
     """By default refinement if there is a graph with edges. Inference ignores the graph."""
     learner: Literal["attentive", "mlp", "gnn", "fgp"] = "attentive"
+    """What scores a pair of nodes: `attentive`, `mlp`, `gnn` or `fgp`."""
     activation: Literal["relu", "tanh"] | None = None
-    """Between the learner's two layers. By default tanh if any feature is negative, else ReLU."""
+    """Between the learner's two layers. By default `tanh` if its input can be negative, else `relu`."""
     learner_lr: Positive | None = None
-    """By default 0.01 for FGP and for the attentive learner in refinement, and otherwise `lr`."""
+    """By default 0.01 for `fgp`, and for `attentive` in refinement; else `lr` if you set it, or 0.0003."""
     tanh_scale: Positive | None = None
-    """Multiplies the input of tanh. By default it brings the non-zero features to a mean square of at most one."""
+    """Multiplies the input of `tanh`. By default 1, or less if raw features would saturate it."""
     k: Count | None = None
     """Neighbours that each node chooses. By default 10 in refinement and 20 in inference, if there are that many."""
     metric: Metric = "cosine"
-    """Of the kNN graph that FGP starts from. The other learners always score by cosine."""
-
+    """Of the kNN graph that `fgp` starts from: `cosine` or `euclidean`. The other learners score by cosine."""
     neighbors: Literal["candidates", "batch", "exact"] = "candidates"
-    """Where the top-k is taken. For FGP, `exact` makes every pair a candidate."""
+    """Where a node's top k come from: `candidates`, `batch` or `exact`, which for `fgp` means every pair."""
     candidates: Count | None = None
     """Candidates that each node keeps. By default 2k."""
     refresh_steps: Count = 100
@@ -55,37 +61,41 @@ class SublimeSettings(ReadoutSettings):
     """Nodes in a block of the batch-local top-k. By default 2,000 for `batch` and 256 for `candidates`."""
     two_hop_fanout: Annotated[int, Field(ge=0)] = 8
     """FGP's candidates include two-hop neighbours, through at most this many edges of each node."""
-
     keep_given: bool = True
     """Keep the given edges in the learned graph. False is the paper's rule: features alone build it."""
     reweighting: Rate | None = None
     """The share of a given edge's weight that follows the learner's score. By default up to 0.6."""
     feature_weight: NonNegative | None = None
-    """The weight of a chosen neighbour, where the mean given edge has one. By default up to 0.2."""
-
+    """The weight of a chosen neighbour, where the mean given edge has one. By default from the data."""
     hidden_dim: Count | None = None
+    """The encoder's hidden width. By default 128, or 256 with `readout="last"`."""
     out_dim: Count = 256
+    """The embeddings' width."""
     proj_dim: Count = 64
+    """The projection head's width."""
     num_layers: Count = 2
+    """Of the encoder."""
     fanouts: Counts | None = None
     """Neighbours sampled at each hop from the seeds, -1 for all. By default 10 at each."""
     dropout: Rate = 0.0
+    """In the encoder."""
     learner_mask: Rate | None = None
-    """The share of feature columns masked in the learner view."""
+    """The share of feature columns masked in the learner view. By default 0.4."""
     anchor_mask: Rate | None = None
-    """The same in the anchor view."""
+    """The share of feature columns masked in the anchor view. By default 0.4."""
     edge_drop: Rate | None = None
-
+    """The share of edges dropped in each view. By default 0.5."""
     temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
+    """Of the loss; at least 0.02. By default 0.5, or 0.2 with `readout="last"`."""
     symmetric_loss: bool = True
     """False keeps only the direction from the anchor to the learner."""
     positive_in_denominator: bool = False
     """True is the paper's formula, false its code's."""
     contrast_batch_size: BatchSize | None = 512
     """Negatives come from random blocks of this size. None takes the whole batch."""
-
     tau: Share | None = None
-    """What the anchor keeps of itself at an update. 1 turns bootstrapping off."""
+    """What the anchor keeps of itself at an update. By default 0.9, or 0.999 with `readout="last"`. From a million
+    nodes it is 1, which turns bootstrapping off to save memory."""
     anchor_every: Count | None = None
     """Steps between anchor updates. By default 10, or a third of an epoch if that is more."""
     anchor_size: Positive = 3
@@ -155,8 +165,8 @@ def _shares(s: SublimeSettings, inputs: Inputs, mode: str, k: int, scaling: Scal
         degree = inputs.graph.pattern.num_entries / len(inputs)
         shares = {"reweighting": 0.6, "feature_weight": 0.25 * degree / k}
     else:
-        agreement = scaled_agreement(inputs, scaling) if mode == "refinement" else 0
-        trust = min(1.0, max(0.0, (agreement - 0.1) / 0.15))
+        signal = scaled_edge_signal(inputs, scaling) if mode == "refinement" else 0
+        trust = min(1.0, max(0.0, (signal - 0.1) / 0.15))
         shares = {"reweighting": 0.6 * trust, "feature_weight": 0.2 * trust}
     return {name: value if getattr(s, name) is None else getattr(s, name) for name, value in shares.items()}
 
@@ -193,7 +203,9 @@ def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
         "learner_lr": 0.01 if fast else s.lr or training["lr"],
         "tanh_scale": 1 / max(1.0, _typical_size(values)) if shared["scaling"] == "raw" else 1,
         "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
-        "anchor_every": max(10, Schedule.of(s.model_copy(update={"epochs": 1}), size).steps_per_epoch // 3),
+        "anchor_every": max(
+            10, Schedule.of(s.model_copy(update={"epochs": 1}), size, inputs.runtime.ranks.count).steps_per_epoch // 3
+        ),
         "fanouts": (10,) * s.num_layers,
     }
     if size >= HUGE_FROM:  # An update holds about ten more arrays of the table's size.

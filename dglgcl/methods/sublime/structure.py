@@ -5,21 +5,22 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import SparseState, mean_one, normalized
+from dglgcl._utils.randomness import Draws
+from dglgcl._utils.runtime import Runtime
 from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
 
-from ... import ranks
-from ...graphs import mean_one, normalized
-from ...randomness import Draws
-from ...state import SparseState
 from .settings import Resolved
 
 
 class Structure(nn.Module, ABC):
     """`table` caches each pair's last weight before normalisation and, for sampled steps, each node's degree."""
 
-    def __init__(self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler) -> None:
+    def __init__(
+        self, features: Matrix, given: SparseMatrix | None, settings: Resolved, sampler: Sampler, runtime: Runtime
+    ) -> None:
         super().__init__()
-        self.features, self.settings, self.sampler = features, settings, sampler
+        self.features, self.settings, self.sampler, self.runtime = features, settings, sampler, runtime
         self.kept = mean_one(given) if given is not None and settings.keep_given else None
         self.table = SparseState(SparseMatrix.identity(len(features), features.device))
 
@@ -52,7 +53,7 @@ class Structure(nn.Module, ABC):
         changes = around.without_padding(weights - around.of_entries(cache["values"]))
         change = nn.functional.pad(changes.row_sums(), (0, len(around.nodes) - len(changes)))
         degrees = (cache["degrees"].index_select(0, around.nodes) + change).clamp(min=0)
-        if ranks.count() == 1:
+        if self.runtime.ranks.count == 1:
             cache["values"].index_add_(0, around.entries, changes.values.detach())
             cache["degrees"].index_add_(0, around.nodes[: len(changes)], change.detach()[: len(changes)])
         else:
@@ -62,9 +63,9 @@ class Structure(nn.Module, ABC):
 
     def _cache_on_all_ranks(self, entries: Tensor, changes: Tensor) -> None:
         """The anchor comes from the cache, so the ranks must agree on it. A pair that several scored moves once."""
-        entries, order = ranks.joined(entries).sort(stable=True)
+        entries, order = self.runtime.ranks.joined(entries).sort(stable=True)
         first = entries.diff(prepend=entries[:1] - 1) > 0
-        entries, changes = entries[first], ranks.joined(changes)[order[first]]
+        entries, changes = entries[first], self.runtime.ranks.joined(changes)[order[first]]
         self.table.tensors["values"].index_add_(0, entries, changes)
         self.table.tensors["degrees"].index_add_(0, self.table.pattern.rows_of(entries), changes)
 

@@ -1,10 +1,10 @@
-"""Kernel bodies for CPU tensors, in Numba. They write into outputs that the caller allocates."""
+"""The backend for CPU tensors, in Numba. They write into outputs that the caller allocates."""
 
 from .attention import attention, attention_gradient
 from .contrast import contrast_blocks
 from .duplicates import hash_rows, spread_neighbors
 from .gating import gate, gate_gradient
-from .negatives import draw_strangers
+from .negatives import sample_non_neighbors
 from .norms import batch_norm, batch_norm_gradient
 from .products import row_sums, sddmm, sparse_dots, sparse_mix, sparse_product, spmm
 from .rectifiers import rectify, rectify_gradient

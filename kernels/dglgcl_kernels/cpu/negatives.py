@@ -8,7 +8,7 @@ from .launch import Array, has_entry, row_share, threaded
 
 
 @threaded
-def draw_strangers(
+def sample_non_neighbors(
     parts: int,
     indptr: Array,
     indices: Array,

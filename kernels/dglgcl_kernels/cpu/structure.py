@@ -1,18 +1,14 @@
 """Rearrangements of a CSR pattern. Entry positions come back too, so that values can follow."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
 
+from ..compressed import CompressedRows
 from ..memory import new_ids, offsets
 from .launch import Array, even_share, row_share, serial, threaded
 from .simd import prefetch_line
-
-if TYPE_CHECKING:
-    from ..pattern import Pattern
 
 _AHEAD = 16
 
@@ -118,7 +114,7 @@ def _union(
             counts[row] = slot - bounds[row]
 
 
-def union(first: "Pattern", second: "Pattern", first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
+def union(first: CompressedRows, second: CompressedRows, first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
     """The merged row offsets and columns."""
     counts = new_ids(first.num_rows, first.device)
     _union(first, second, first.indptr, counts[:0], first_at, second_at, counts)

@@ -1,10 +1,10 @@
-"""Kernel bodies for CUDA tensors: Triton, or torch where that is already fast. `cpu` documents their arguments."""
+"""The backend for CUDA tensors: Triton, or torch where that is already fast. `cpu` documents their arguments."""
 
 from .attention import attention, attention_gradient
 from .contrast import contrast_blocks
 from .duplicates import hash_rows, spread_neighbors
 from .gating import gate, gate_gradient
-from .negatives import draw_strangers
+from .negatives import sample_non_neighbors
 from .norms import batch_norm, batch_norm_gradient
 from .products import row_sums, sddmm, spmm
 from .rectifiers import rectify, rectify_gradient
@@ -12,4 +12,4 @@ from .rowwise import keep_mask, relu_dropout, relu_dropout_gradient, take_column
 from .sampling import pick_entries, relabel
 from .sparse_rows import sparse_dots, sparse_mix, sparse_product
 from .structure import counting_sort, entry_rows, row_entries, select, union
-from .topk import FUSED_UP_TO, merge_tile, search
+from .topk import merge_tile, search

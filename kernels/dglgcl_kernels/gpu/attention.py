@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..pattern import Pattern
+from ..compressed import CompressedRows
 from .launch import launch
 
 _SIZES = {"ENTRIES": 64, "num_warps": 1}
@@ -48,7 +48,7 @@ def _attention(
         tl.store(out + entries, weights * tl.exp(logits - highest) * scale, entries < stop)
 
 
-def attention(pattern: Pattern, *arguments: Tensor | float) -> None:
+def attention(pattern: CompressedRows, *arguments: Tensor | float) -> None:
     launch(_attention, (pattern.num_rows,), *pattern.arrays, *arguments, **_SIZES)
 
 
@@ -83,5 +83,5 @@ def _attention_gradient(
     tl.store(for_rows + row, summed)
 
 
-def attention_gradient(pattern: Pattern, *arguments: Tensor | float) -> None:
+def attention_gradient(pattern: CompressedRows, *arguments: Tensor | float) -> None:
     launch(_attention_gradient, (pattern.num_rows,), *pattern.arrays, *arguments, **_SIZES)

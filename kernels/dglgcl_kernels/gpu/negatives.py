@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..pattern import Pattern
+from ..compressed import CompressedRows
 from .hashing import below, mix
 from .launch import launch, own_rows, row_spans
 
@@ -12,7 +12,7 @@ _SLOTS = 128
 
 
 @triton.jit(do_not_specialize=["seed", "pool_size", "count"])
-def _draw_strangers(
+def _sample_non_neighbors(
     indptr: tl.tensor,
     indices: tl.tensor,
     nodes: tl.tensor,
@@ -47,8 +47,8 @@ def _draw_strangers(
     tl.store(found + slots, searching == 0, live)
 
 
-def draw_strangers(
-    graph: Pattern, nodes: Tensor, drawn: Pattern, pool: Tensor, seed: int, tries: int, found: Tensor
+def sample_non_neighbors(
+    graph: CompressedRows, nodes: Tensor, drawn: CompressedRows, pool: Tensor, seed: int, tries: int, found: Tensor
 ) -> None:
     arguments = (
         *graph.arrays,
@@ -62,4 +62,4 @@ def draw_strangers(
         len(pool),
         drawn.num_entries,
     )
-    launch(_draw_strangers, (triton.cdiv(drawn.num_entries, _SLOTS),), *arguments, TRIES=tries, SLOTS=_SLOTS)
+    launch(_sample_non_neighbors, (triton.cdiv(drawn.num_entries, _SLOTS),), *arguments, TRIES=tries, SLOTS=_SLOTS)

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..pattern import Pattern
+from ..compressed import CompressedRows
 from .launch import launch, load_rows, own_rows, tile_width
 
 _PIECE = 128  # The most entries that one program sums.
@@ -77,7 +77,7 @@ def _spmm_tails(
         tl.atomic_add(out + row.to(tl.int64) * WIDTH + columns, summed, columns < WIDTH, sem="relaxed")
 
 
-def spmm(pattern: Pattern, values: Tensor, dense: Tensor, out: Tensor) -> None:
+def spmm(pattern: CompressedRows, values: Tensor, dense: Tensor, out: Tensor) -> None:
     width = dense.shape[1]
     columns = tile_width(width, 128)
     arrays, across = (*pattern.arrays, values, dense, out), triton.cdiv(width, columns)
@@ -107,11 +107,11 @@ def _sddmm(
     tl.store(out + entries, tl.sum(summed, 1), live)
 
 
-def sddmm(pattern: Pattern, by_row: Tensor, by_column: Tensor, out: Tensor) -> None:
+def sddmm(pattern: CompressedRows, by_row: Tensor, by_column: Tensor, out: Tensor) -> None:
     count, width = pattern.num_entries, by_row.shape[1]
     arguments = pattern.rows, pattern.indices, by_row, by_column, out, count
     launch(_sddmm, (triton.cdiv(count, _PAIRS),), *arguments, WIDTH=width, COLUMNS=tile_width(width, 64), PAIRS=_PAIRS)
 
 
-def row_sums(pattern: Pattern, values: Tensor, out: Tensor) -> None:
+def row_sums(pattern: CompressedRows, values: Tensor, out: Tensor) -> None:
     out.zero_().index_add_(0, pattern.rows, values)

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..pattern import Pattern
+from ..compressed import CompressedRows
 from .launch import launch, own_rows, row_spans
 
 _PAIRS, _VALUES = 16, 32
@@ -55,16 +55,20 @@ def _match_rows(
         tl.store(by_pair + pairs, dots, live)
 
 
-def _match(pairs: Pattern, by_pair: Tensor, layout: Pattern, values: Tensor, by_value: Tensor, mix: bool) -> None:
+def _match(
+    pairs: CompressedRows, by_pair: Tensor, layout: CompressedRows, values: Tensor, by_value: Tensor, mix: bool
+) -> None:
     arguments = pairs.rows, pairs.indices, by_pair, *layout.arrays, values, by_value, pairs.num_entries
     launch(_match_rows, (triton.cdiv(pairs.num_entries, _PAIRS),), *arguments, MIX=mix, PAIRS=_PAIRS, VALUES=_VALUES)
 
 
-def sparse_dots(pairs: Pattern, layout: Pattern, values: Tensor, width: int, out: Tensor) -> None:
+def sparse_dots(pairs: CompressedRows, layout: CompressedRows, values: Tensor, width: int, out: Tensor) -> None:
     _match(pairs, out, layout, values, values, mix=False)
 
 
-def sparse_mix(pairs: Pattern, weights: Tensor, layout: Pattern, values: Tensor, width: int, out: Tensor) -> None:
+def sparse_mix(
+    pairs: CompressedRows, weights: Tensor, layout: CompressedRows, values: Tensor, width: int, out: Tensor
+) -> None:
     _match(pairs, weights, layout, values, out, mix=True)
 
 
@@ -93,6 +97,6 @@ def _scatter_rows(
         tl.atomic_add(lines[:, None] + tl.load(columns + at, held, 0), terms, held, sem="relaxed")
 
 
-def sparse_product(left: Pattern, weights: Tensor, right: Pattern, values: Tensor, out: Tensor) -> None:
+def sparse_product(left: CompressedRows, weights: Tensor, right: CompressedRows, values: Tensor, out: Tensor) -> None:
     arguments = left.rows, left.indices, weights, *right.arrays, values, out.zero_(), left.num_entries, out.shape[1]
     launch(_scatter_rows, (triton.cdiv(left.num_entries, _PAIRS),), *arguments, PAIRS=_PAIRS, VALUES=_VALUES)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from ..compressed import CompressedRows
 from ..memory import new_ids, offsets
-from ..pattern import Pattern
 
 
 def _ids(count: int, like: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ def counting_sort(keys: Tensor, payload: Tensor, indptr: Tensor, sorted_payload:
     torch.index_select(payload, 0, positions.copy_(order), out=sorted_payload)
 
 
-def select(pattern: Pattern, keep: Tensor, new_indptr: Tensor, new_indices: Tensor, positions: Tensor) -> None:
+def select(pattern: CompressedRows, keep: Tensor, new_indptr: Tensor, new_indices: Tensor, positions: Tensor) -> None:
     kept = positions[:-1].copy_(keep.nonzero()[:, 0])
     torch.searchsorted(kept, pattern.indptr, out_int32=True, out=new_indptr)
     torch.index_select(pattern.indices, 0, kept, out=new_indices[:-1])
@@ -33,7 +33,7 @@ def row_entries(indptr: Tensor, rows: Tensor, new_indptr: Tensor, positions: Ten
     torch.add(shifts.index_select(0, positions), _ids(len(positions), indptr), out=positions)
 
 
-def union(first: Pattern, second: Pattern, first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
+def union(first: CompressedRows, second: CompressedRows, first_at: Tensor, second_at: Tensor) -> tuple[Tensor, Tensor]:
     """A merge by binary search, which needs a fraction of a sort's memory."""
     own, other = (p.rows.long().mul_(first.num_columns).add_(p.indices) for p in (first, second))
     own_before = torch.searchsorted(own, other, out_int32=True)

@@ -8,7 +8,6 @@ from torch import Tensor
 from .hashing import mix
 from .launch import block_range, cells, inner_products, launch, tile_of_block, tile_width, tiles_of_blocks
 
-FUSED_UP_TO = 64
 _ROWS = 64
 _LOWEST, _HIGHEST = tl.constexpr(-(2**63)), tl.constexpr(2**63 - 1)
 _SCRAMBLE, _UNSCRAMBLE = tl.constexpr(0x9E3779B9), tl.constexpr(pow(0x9E3779B9, -1, 2**32))
@@ -89,7 +88,12 @@ def search(
     """Queries and keys are each cut into `blocks`, and a query sees the keys of its own block."""
     width, k = vectors.shape[1], ids.shape[1]
     arrays = vectors, scores if bias is None else bias, queries, keys, slots, scores, ids
-    sizes = {"PLACES": tile_width(k, FUSED_UP_TO), "WIDTH": width, "ROWS": _ROWS, "DEPTH": tile_width(width, 32)}
+    sizes = {
+        "PLACES": max(16, triton.next_power_of_2(k)),
+        "WIDTH": width,
+        "ROWS": _ROWS,
+        "DEPTH": tile_width(width, 32),
+    }
     grid = (tiles_of_blocks(len(queries), blocks, _ROWS),)
     launch(_search, grid, *arrays, len(queries), len(keys), blocks, seed, k, BIASED=bias is not None, **sizes)
 

@@ -1,0 +1,37 @@
+from . import cli as cli
+from . import data as data
+from . import evaluation as evaluation
+from . import finetuning as finetuning
+from . import methods as methods
+from . import parts as parts
+from . import runs as runs
+from . import settings as settings
+from . import structure as structure
+from ._training.checkpoints import Checkpoints as Checkpoints
+from ._utils.errors import InputError as InputError
+from ._utils.ranks import together as together
+from .data import load_dataset as load_dataset
+from .data.convert import from_dataframe as from_dataframe
+from .data.convert import from_networkx as from_networkx
+from .data.convert import from_pyg as from_pyg
+from .data.convert import from_scipy as from_scipy
+from .data.convert import knn_graph as knn_graph
+from .evaluation import evaluate as evaluate
+from .evaluation import evaluate_links as evaluate_links
+from .finetuning import finetune as finetune
+from .methods import FTGCL as FTGCL
+from .methods import SAIL as SAIL
+from .methods import SUBLIME as SUBLIME
+from .methods import AutoGCL as AutoGCL
+from .methods import Propagation as Propagation
+from .methods import StructuralPretraining as StructuralPretraining
+from .methods import load as load
+from .methods import register as register
+from .runs import export_embeddings as export_embeddings
+from .runs import export_graph as export_graph
+from .runs import open_run as open_run
+from .runs import train_run as train_run
+from .runs.report import write_report as write_report
+from .structure import topology_vectors as topology_vectors
+
+__version__: str

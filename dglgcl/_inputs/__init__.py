@@ -1,0 +1,19 @@
+"""Users' graphs and features: checks, names and ids, scaling, and collections."""
+
+from .collections import MAX_CATEGORIES, Graphs, batched, collect, is_collection, members_of, with_labels
+from .features import check_features, is_table, stacked
+from .inputs import Inputs, features_of
+from .node_ids import as_node_ids, as_text, match_key, numbered, packed, places, repeated, unpacked
+from .row_numbers import row_numbers, whole_numbers
+from .scaling import Scaler, Scaling, choose_scaling
+from .schema import (
+    Names,
+    column_names,
+    describe_features,
+    graph_ids,
+    id_texts,
+    in_column_order,
+    in_node_order,
+    row_ids,
+    rows_with_ids,
+)

@@ -1,0 +1,104 @@
+"""A user's graph and features, checked and in the form that the kernels take."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dglgcl._graph import dgl, fingerprint, to_adjacency
+from dglgcl._utils.devices import CPU, place
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.runtime import PLAIN, Runtime
+from dglgcl.structure.local import structural_features
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, take_rows
+
+from .features import check_features
+from .schema import Names, column_names, graph_ids, in_node_order, node_keys, row_ids
+
+
+def features_of(graph: Any, features: Any) -> Any:
+    on_the_graph = features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous
+    return graph.ndata.get("feat") if on_the_graph else features
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a job is given: one graph, or a collection as one block-diagonal graph, and what it runs with."""
+
+    adjacency: SparseMatrix | None
+    features: Matrix
+    structural: bool = False
+    """Whether the features stand in for ones that were not given."""
+    members: Pattern | None = None
+    """In a collection, a row for each graph with its nodes, which are consecutive."""
+    categorical: bool = False
+    """Whether each column of a collection's features holds category numbers."""
+    edge_features: Tensor | None = None
+    """A row for each entry of `adjacency`."""
+    labels: Tensor | None = None
+    """A class for each graph, where a method was given some."""
+    clusters: Tensor | None = None
+    """A block for each node, where the graphs were generated."""
+    keys: Tensor | None = None
+    """For a graph without features, the ids that its nodes keep when it grows or is cut."""
+    feature_names: Names | None = None
+    ids: Any = None
+    """The user's own, for each row."""
+    runtime: Runtime = PLAIN
+
+    @staticmethod
+    def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
+        features = features_of(graph, features)
+        if features is None and graph is not None:
+            adjacency = to_adjacency(graph, device)
+            stand_ins = structural_features(adjacency.pattern).to(device)
+            return Inputs(adjacency, stand_ins, structural=True, keys=node_keys(graph), ids=graph_ids(graph))
+        names, ids = column_names(features), row_ids(features) if graph is None else graph_ids(graph)
+        matrix = check_features(in_node_order(features, graph) if isinstance(graph, dgl.DGLGraph) else features)
+        if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
+            raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
+        given = None if graph is None else to_adjacency(graph, device)
+        return Inputs(given, place(matrix, device), feature_names=names, ids=ids)
+
+    def using(self, runtime: Runtime) -> "Inputs":
+        vars(same := replace(self, runtime=runtime))["_digests"] = self._digests
+        return same
+
+    @property
+    def graph(self) -> SparseMatrix:
+        if self.adjacency is None:
+            raise InputError("this method needs a graph; SUBLIME or knn_graph can make one from the features")
+        return self.adjacency
+
+    @cached_property
+    def _digests(self) -> dict[bool, Tensor]:
+        return {}
+
+    def digest(self, with_graph: bool) -> Tensor:
+        if with_graph not in self._digests:
+            self._digests[with_graph] = fingerprint(self.features, self.adjacency if with_graph else None)
+        return self._digests[with_graph].clone()
+
+    def __len__(self) -> int:
+        """The rows of an embedding: nodes, or a collection's graphs."""
+        return len(self.features) if self.members is None else self.members.num_rows
+
+    def take_graphs(self, ids: Tensor) -> "Inputs":
+        """Some graphs of a collection, by a few gathers and no loop."""
+        assert self.members is not None
+        members, nodes = self.members.take_rows(ids)
+        rows, entries = self.graph.pattern.take_rows(nodes)
+        local = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
+        columns = rows.indices + (local - nodes).index_select(0, rows.rows)
+        pattern = Pattern(rows.indptr, columns, len(nodes), symmetric=True)
+        return replace(
+            self,
+            adjacency=SparseMatrix(pattern, self.graph.values.index_select(0, entries)),
+            features=take_rows(self.features, nodes),
+            members=Pattern(members.indptr, local, len(nodes)),
+            edge_features=None if self.edge_features is None else self.edge_features.index_select(0, entries),
+            labels=None if self.labels is None else self.labels[ids],
+            clusters=None if self.clusters is None else self.clusters.index_select(0, nodes),
+        )

@@ -1,0 +1,93 @@
+"""Bringing features to one scale, as part of a model, so that new data gets the same treatment."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from dglgcl._utils.errors import InputError
+from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
+
+Scaling = Literal["tfidf", "standard", "max", "mean", "l2", "l1", "rms", "raw"]
+
+_COUNTS_FROM_WIDTH = 64
+
+
+def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
+    """Many columns with many zeros are taken for counts, or if sparser for words. No default depends on a unit."""
+    if isinstance(features, SparseMatrix):
+        if wanted == "standard":
+            raise InputError("scaling='standard' would make these sparse features dense; use 'tfidf' or 'l2'")
+        return wanted or "tfidf"
+    zeros = 1 - int(features.count_nonzero()) / max(1, features.numel())
+    if wanted or features.shape[1] < _COUNTS_FROM_WIDTH or zeros < 1 / 3:
+        return wanted or "standard"
+    return "tfidf" if zeros > 1 / 2 else "max"
+
+
+def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
+    """For each column, how many values are not zero, and the sum of their magnitudes."""
+    if isinstance(features, Tensor):
+        return features.count_nonzero(0).float(), torch.linalg.vector_norm(features, 1, dim=0)
+    columns = features.transpose()
+    present, sizes = (columns.with_values(values) for values in ((columns.values != 0).float(), columns.values.abs()))
+    return present.row_sums(), sizes.row_sums()
+
+
+def _largest(features: Matrix) -> Tensor:
+    """Each column's largest magnitude."""
+    if isinstance(features, Tensor):
+        return torch.linalg.vector_norm(features, torch.inf, dim=0)
+    columns, sizes = features.pattern.indices.long(), features.values.abs()
+    return sizes.new_zeros(features.shape[1]).scatter_reduce_(0, columns, sizes, "amax")
+
+
+class Scaler(nn.Module):
+    """`standard` centres the columns and gives them one variance, such that a row's mean square length is one.
+
+    `mean` divides each column by the mean magnitude of its non-zero values, which leaves one-hot columns alone.
+    `tfidf` then weighs rare columns up, and brings rows to length one.
+    `max` divides by the largest, so a pixel that is seldom lit stays faint.
+    `rms` shrinks the columns whose root mean square is over one.
+    """
+
+    means: Tensor
+    factors: Tensor
+
+    def __init__(self, kind: Scaling, width: int) -> None:
+        super().__init__()
+        self.kind = kind
+        if kind == "standard":
+            self.register_buffer("means", torch.zeros(width))
+        if kind in ("standard", "rms", "max", "mean", "tfidf"):
+            self.register_buffer("factors", torch.ones(width))
+
+    def fit(self, features: Matrix, may_be_constant: bool = False) -> None:
+        if self.kind in ("mean", "tfidf"):
+            counts, sizes = _counts_and_sizes(features)
+            self.factors = counts / sizes.clamp(min=1e-30)
+            if self.kind == "tfidf":
+                self.factors *= 1 + ((1 + len(features)) / (1 + counts)).log()
+        if self.kind == "max":
+            largest = _largest(features)
+            self.factors = torch.where(largest > 0, 1 / largest, 0)
+        if self.kind == "rms":
+            self.factors = features.to_dense().square().mean(0).clamp(min=1).rsqrt()
+        if self.kind == "standard":
+            deviations, self.means = torch.std_mean(features.to_dense(), 0, correction=0)
+            varies = deviations > 1e-6 * self.means.abs() + 1e-30
+            if not (may_be_constant or varies.any()):
+                raise InputError("every node has the same features; give none, and structural ones are computed")
+            self.factors = torch.where(varies, 1 / deviations, 0) / varies.sum().clamp(min=1).float().sqrt()
+
+    def forward(self, x: Matrix) -> Matrix:
+        if self.kind == "standard":
+            return (x.to_dense() - self.means).mul_(self.factors)
+        if self.kind in ("rms", "max", "mean", "tfidf"):
+            x = x * (self.factors.index_select(0, x.pattern.indices) if isinstance(x, SparseMatrix) else self.factors)
+        if self.kind != "l1":
+            return unit_rows(x) if self.kind in ("l2", "tfidf") else x
+        if isinstance(x, SparseMatrix):
+            sums = x.with_values(x.values.abs()).row_sums().index_select(0, x.pattern.rows)
+            return x * (1 / sums.clamp(min=1e-30))
+        return nn.functional.normalize(x, p=1, eps=1e-30)

@@ -1,0 +1,4 @@
+"""The one training loop, with its checkpoints and signals."""
+
+from .checkpoints import Checkpoints, check_same_job, is_checkpoint
+from .loop import History, Selection, Training

@@ -1,0 +1,1 @@
+"""Errors, files, progress, randomness, devices and limits. Nothing here knows of graphs."""

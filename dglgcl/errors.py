@@ -1,2 +1,0 @@
-class InputError(ValueError):
-    """Data, a file or a setting that cannot be used. The message names the cause."""

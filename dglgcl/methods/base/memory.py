@@ -1,0 +1,36 @@
+"""Lower bounds for the memory of a fit, from the settings that the methods name alike."""
+
+from dglgcl._inputs import Inputs
+from dglgcl._utils.limits import require_memory
+from dglgcl.encoders import OWN_WIDTH
+from dglgcl.settings import TrainingSettings
+from dglgcl_kernels import count_blocks
+
+_FLOAT = 4
+_COPIES_OF_A_WEIGHT = 4  # With its gradient and Adam's two moments.
+_ARRAYS_FOR_A_LAYER = 3  # Two views, and a gradient.
+_BYTES_FOR_A_PAIR = 24
+
+
+def check_memory(settings: TrainingSettings, inputs: Inputs) -> None:
+    s, (nodes, features) = settings.model_dump(), inputs.features.shape
+    out = s.get("encoder_dim") or s.get("out_dim", 1)
+    widths = [*[s.get("hidden_dim") or out] * min(s.get("num_layers", 1) - 1, 2**20), out]
+    weights = sum(a * b for a, b in zip([features, *widths], [*widths, s.get("proj_dim", 0)], strict=True))
+    sizes = ", ".join(
+        f"{name}={s[name]}"
+        for name in ("num_layers", "hidden_dim", "encoder_dim", "out_dim", "proj_dim")
+        if s.get(name)
+    )
+    if getattr(settings, "readout", None) == "multiscale":
+        weights += min(features, OWN_WIDTH) * s["out_dim"]
+    require_memory(_FLOAT * _COPIES_OF_A_WEIGHT * weights, "the weights", f"lower {sizes}")
+    if s.get("learner") in ("mlp", "gnn") and not getattr(settings, "reads_context", False):
+        require_memory(2 * _FLOAT * _COPIES_OF_A_WEIGHT * features**2, "the learner", "set learner='attentive'")
+    if pairs := s.get("candidates") or s.get("k"):
+        advice = f"lower {'k and candidates' if 'candidates' in s else 'k'}"
+        require_memory(_BYTES_FOR_A_PAIR * nodes * pairs, f"{pairs:,} neighbours for each node", advice)
+    if settings.epochs:
+        rows = nodes // count_blocks(len(inputs), settings.batch_size)
+        advice = f"{'lower' if settings.batch_size else 'set'} batch_size, or lower {sizes}"
+        require_memory(_FLOAT * _ARRAYS_FOR_A_LAYER * rows * sum(widths), f"a step on {rows:,} nodes", advice)

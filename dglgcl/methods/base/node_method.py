@@ -1,0 +1,133 @@
+"""What the methods for the nodes of one graph share: their input features and the multi-scale readout."""
+
+from abc import abstractmethod
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from dglgcl._graph import dgl, gcn_operator, to_dgl
+from dglgcl._inputs import Inputs
+from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl.encoders import Basis, Positions, Readout, Scales, embed_nodes, ranges, regions
+from dglgcl_kernels import Matrix, SparseMatrix, take_rows
+
+from .estimator import Method
+from .network import Network
+from .node_settings import NodeSettings
+
+_S = TypeVar("_S", bound=NodeSettings)
+_FITTED_ROWS = 8192
+_PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4}
+# An untrained encoder repeats two of the scales. Each pair shares one weight, so it starts as the plain readout.
+_WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "encoded"], 0.7)
+
+
+def _keys(inputs: Inputs) -> Tensor:
+    return torch.arange(len(inputs)) if inputs.keys is None else inputs.keys
+
+
+class NodeMethod(Method[_S]):
+    @property
+    def encoder_dim_(self) -> int:
+        return self.settings_.encoder_dim
+
+    def scaled_features(self, inputs: Inputs) -> Matrix:
+        x, positions = super().scaled_features(inputs), self.network_.positions
+        if not positions:
+            return x
+        structure = x.to_dense()  # All degrees rise as a graph grows, and propagation would magnify that shift.
+        return torch.cat([structure - structure.mean(0), positions(inputs.graph, _keys(inputs))], 1)
+
+    def readout_operator(self, inputs: Inputs, of_encoder: SparseMatrix) -> SparseMatrix:
+        """The matrix that carries the nodes' own vectors."""
+        return gcn_operator(inputs.graph)
+
+    def complete_network(self, network: Network) -> None:
+        s = self.settings_
+        network.positions = Positions(s.proximity_dim, s.seed) if s.proximity_dim else None
+        network.readout = self._new_readout() if s.readout == "multiscale" else None
+
+    def _new_readout(self) -> Readout:
+        s = self.settings_
+        basis = Basis(self.num_features_ + s.proximity_dim)
+        widths = dict.fromkeys(["encoded", "encoded_alone"], s.encoder_dim)
+        widths |= dict.fromkeys(["own", "near", "far"], basis.width) | {"regions": s.region_dim}
+        return Readout(basis, {name: width for name, width in widths.items() if width}, s.out_dim)
+
+    def _sample(self, inputs: Inputs) -> Tensor:
+        return Draws(self.settings_.seed, "readout").subset(len(inputs), _FITTED_ROWS).to(self.device)
+
+    def before_training(self, inputs: Inputs) -> None:
+        if positions := self.network_.positions:
+            positions.fit(inputs.graph, _keys(inputs))
+            if self.settings_.scaling == "standard":  # Where degrees hardly differ, the differences are chance.
+                self.network_.scaler.factors.clamp_(max=1)
+        if readout := self.network_.readout:
+            draws = Draws(self.settings_.seed, "basis")
+            readout.basis.fit(self.scaled_features(inputs), self._sample(inputs), draws)
+            if self.encoder_dim_:
+                with seeded_initialization(draws.seed()):
+                    self.network_.encoder.start_in(readout.basis.axes)
+
+    def _encoder_scales(self, prepared: Inputs, picked: Tensor | None) -> Scales:
+        encoder = self.network_.encoder
+        yield "encoded", embed_nodes(encoder, prepared, picked)
+        x = take_rows(prepared.features, picked)
+        yield (
+            "encoded_alone",
+            encoder.infer([SparseMatrix.identity(len(x), self.device)] * encoder.hops, x, prepared.runtime),
+        )
+
+    def _scales(self, inputs: Inputs, picked: Tensor | None = None) -> Scales:
+        """What the readout joins, one array at a time. The ranges reach the whole graph, however few the `picked`."""
+        assert self.network_.readout is not None
+        s, prepared = self.settings_, self.prepare(inputs)
+        if s.encoder_dim:
+            yield from self._encoder_scales(prepared, picked)
+        own, operator = self.network_.readout.basis(prepared.features, inputs.runtime), prepared.graph
+        del prepared
+        operator = self.readout_operator(inputs, operator)
+        yield "own", take_rows(own, picked).to_dense()
+        for name, rows in zip(["near", "far"], ranges(own, operator, s.far_hops, inputs.runtime), strict=True):
+            yield name, take_rows(rows, picked).to_dense()
+        if s.region_dim:
+            yield (
+                "regions",
+                take_rows(regions(own, self.given_graph(inputs) or operator, s.region_dim), picked).to_dense(),
+            )
+
+    @torch.no_grad()
+    def after_training(self, inputs: Inputs) -> Tensor | None:
+        if not (readout := self.network_.readout):
+            return None
+        self.network_.eval()
+        weights = _WEIGHTS if self.encoder_dim_ else _PLAIN_WEIGHTS
+        return readout.fit(
+            self._scales(inputs, self._sample(inputs)), weights, Draws(self.settings_.seed, "projection")
+        )
+
+    def encode_nodes(self, inputs: Inputs, rows: Tensor | None) -> Tensor:
+        if not (readout := self.network_.readout):
+            return super().encode_nodes(inputs, rows)
+        return readout(self._scales(inputs, rows), len(inputs if rows is None else rows), inputs.runtime)
+
+
+class GraphLearner(NodeMethod[_S]):
+    """A method that learns a graph too. A run saves that graph, and evaluation trains a GCN on it."""
+
+    @abstractmethod
+    def learned_matrix(self) -> SparseMatrix: ...
+
+    @abstractmethod
+    def plain_graph(self, inputs: Inputs) -> SparseMatrix:
+        """The operator that the learned graph has to beat: the given graph's or, without one, a kNN graph's."""
+
+    def classifier_settings(self) -> dict[str, Any]:
+        """Of the GCN that scores the learned graph."""
+        return {}
+
+    @property
+    def learned_graph_(self) -> dgl.DGLGraph:
+        """Symmetric, normalised and with self-loops; the weights are in edata["w"]."""
+        return to_dgl(self.learned_matrix().pattern, self.learned_matrix().values)

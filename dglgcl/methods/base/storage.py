@@ -1,0 +1,71 @@
+"""Between a fitted model and its file."""
+
+import dataclasses
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from dglgcl._storage import read_tensors, upgraded_model, write_tensors
+from dglgcl._training import History
+from dglgcl._utils.errors import InputError
+
+from .fit import Fit
+from .hooks import Hooks
+from .trainer import build_network
+
+MODEL_FILE = "model.safetensors"
+_SELECTED_ON = "selected_on"
+
+
+def _model_file(path: str | PathLike[str]) -> Path:
+    return Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+
+
+def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
+    description = {
+        "method": model.name,
+        "preset": model.preset,
+        "settings": model.settings.model_dump(),
+        "resolved_settings": model.settings_.model_dump(),
+        "num_features": model.num_features_,
+        "feature_names": model.feature_names_,
+        "structural_features": model.structural_features_,
+        "own_encoder": type(model.parts["encoder"]).__name__ if "encoder" in model.parts else None,
+        "selected_epoch": model.selected_epoch_,
+        "history": dataclasses.asdict(model.history_),
+    }
+    marked = {} if model.selected_on_ is None else {_SELECTED_ON: model.selected_on_}
+    write_tensors(_model_file(path), description, model.network_.state_dict() | marked)
+
+
+def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if not (file := _model_file(path)).is_file():
+        raise InputError(f"there is no model at {file}")
+    return read_tensors(file)
+
+
+def restore_model(
+    method: Any, description: dict[str, Any], tensors: dict[str, Tensor], device: Any, encoder: Any
+) -> Any:
+    if (encoder is None) == bool(kind := description.get("own_encoder")):
+        raise InputError(f"it needs encoder=, a {kind} of the same shape" if kind else "it takes no encoder=")
+    description = upgraded_model(description)
+    model = method(device=device, **description["settings"])
+    parts = {} if encoder is None else {"encoder": encoder}
+    given = model._arguments.given | parts
+    model._arguments = dataclasses.replace(model._arguments, given=given, preset=description["preset"], parts=parts)
+    model._fit = Fit(
+        model._arguments,
+        (method.resolved_type or method.settings_type).checked(description["resolved_settings"]),
+        description["num_features"],
+        tuple(description.get("feature_names") or ()) or None,
+        description.get("structural_features", False),
+        History(**description["history"]),
+        description["selected_epoch"],
+        tensors.pop(_SELECTED_ON, None),
+    )
+    build_network(model)
+    model.network_.load_state_dict(tensors)
+    return model

@@ -1,0 +1,157 @@
+"""Fitting: from a method's hooks and its inputs, through the training loop, to a fitted copy of the model."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, SupportsFloat, TypeVar
+
+import torch
+from torch import Tensor
+
+from dglgcl._graph import fingerprint
+from dglgcl._inputs import Inputs, id_texts
+from dglgcl._training import Checkpoints, History, Selection, Training
+from dglgcl._utils.devices import CPU, explaining_out_of_memory
+from dglgcl._utils.digests import digest_of
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl.encoders import describe_part
+from dglgcl.objective import Objective, Schedule
+from dglgcl_kernels import reusing_memory
+
+from .collapse import check_not_collapsed
+from .embedding import encode
+from .fit import Fit, fit_of
+from .hooks import Hooks
+from .memory import check_memory
+
+_M = TypeVar("_M", bound=Hooks[Any])
+Select = Callable[[Any], float]
+_CHECKED_ROWS = 256
+
+
+def unfitted_copy(model: _M, **changes: Any) -> _M:
+    """With the arguments that the model was fitted with, and some changes to its settings."""
+    settings, twin = model.settings_type.checked(model.settings.model_dump() | changes), copy.copy(model)
+    twin._arguments, twin._fit = replace(model._in_force, settings=settings), None
+    return twin
+
+
+def continuing(model: _M, job: dict[str, Any]) -> _M:
+    """A copy for a job that started under other defaults. It keeps those that the user does not name."""
+    left_open = model.settings_type.model_fields.keys() & job.keys() - model._in_force.given.keys()
+    return unfitted_copy(model, **{name: job[name] for name in left_open if job["method"] == model.name})
+
+
+def fitted_copy(
+    model: _M, inputs: Inputs, select: Select | None = None, checkpoints: Checkpoints | None = None, **changes: Any
+) -> _M:
+    earlier = checkpoints.job_with_earlier_defaults(len(inputs), inputs.runtime.ranks) if checkpoints else None
+    model, searches = continuing(model, earlier) if earlier else unfitted_copy(model, **changes), set[str]()
+    inputs = inputs.using(runtime := replace(inputs.runtime, searches=searches))
+    with reusing_memory(), explaining_out_of_memory(model._memory_advice):
+        with runtime.progress.task("Preparing"):
+            schedule = start(model, inputs)
+        if schedule.epochs or model.finishes_untrained:
+            _train(model, inputs, schedule, select, checkpoints)
+        elif checkpoints:
+            checkpoints.open(describe_job(model, inputs, select is not None), len(inputs), runtime)
+        with runtime.progress.task("Finishing"):
+            rows = model.after_training(inputs)
+            if rows is None and schedule.epochs:
+                rows = encode(model, inputs, Draws(0, "collapse").subset(len(inputs), _CHECKED_ROWS))
+    if rows is not None:
+        check_not_collapsed(rows, inputs)
+    model.history_.searches = sorted(searches)
+    return model
+
+
+def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
+    """Give the model its untrained network for these inputs."""
+    if not len(inputs.features):
+        raise InputError("every graph of the collection is empty")
+    if len(inputs) < 2:
+        raise InputError(f"{model.title} needs at least 2 {'graphs' if inputs.members else 'nodes'}, not {len(inputs)}")
+    settings = model.resolve(inputs)
+    schedule = Schedule.of(settings, len(inputs), inputs.runtime.ranks.count)
+    settings = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
+    if model.device == CPU:
+        check_memory(settings, inputs)
+    columns = inputs.features.shape[1], inputs.feature_names, inputs.structural
+    model._fit = Fit(model._in_force, settings, *columns, History(device=str(model.device)))
+    build_network(model)
+    model.network_.fitted_on = _digest(model, inputs)
+    model.network_.scaler.fit(inputs.features, may_be_constant=inputs.structural)
+    with torch.no_grad():
+        model.before_training(inputs)
+    return schedule
+
+
+def build_network(model: Hooks[Any]) -> None:
+    with seeded_initialization(model.settings_.seed):
+        network = model.new_network()
+        model.complete_network(network)
+    fit_of(model).network_ = network.to(model.device, torch.float32).eval()
+
+
+def _digest(model: Hooks[Any], inputs: Inputs) -> Tensor:
+    return inputs.digest(with_graph=model.given_graph(inputs) is not None)
+
+
+def was_fitted_on(model: Hooks[Any], inputs: Inputs) -> bool:
+    return torch.equal(_digest(model, inputs), model.network_.fitted_on.cpu())
+
+
+def describe_job(model: Hooks[Any], inputs: Inputs, selects: bool) -> dict[str, Any]:
+    """All that a checkpoint depends on."""
+    members = inputs.members.indptr if inputs.members else None
+    data = fingerprint(model.network_.fitted_on, members, inputs.edge_features, inputs.labels)
+    return {
+        "method": model.name,
+        "data": data.numpy().tobytes().hex(),
+        "ids": None if inputs.ids is None else digest_of([], id_texts(inputs.ids).to_pylist()),
+        "ranks": inputs.runtime.ranks.count,
+        "selection": selects,
+        "columns": inputs.feature_names and digest_of([], inputs.feature_names),
+        **{f"own {name}": describe_part(model.parts.get(name)) for name in ("encoder", "sampler")},
+        **model.settings_.model_dump(),
+    }
+
+
+def _train(
+    model: Hooks[Any], inputs: Inputs, schedule: Schedule, select: Select | None, checkpoints: Checkpoints | None
+) -> None:
+    fit, runtime = fit_of(model), inputs.runtime
+    with runtime.progress.task("Preparing"):
+        saved = checkpoints and checkpoints.open(describe_job(model, inputs, select is not None), len(inputs), runtime)
+        objective = model.new_objective(inputs, schedule)
+    if select:
+        every = model.settings_.select_every or math.ceil(schedule.epochs / 10)
+        fit.selection = Selection(model.network_, partial(_score, model, objective, inputs, select), every)
+    training = Training(objective, schedule, model.device, runtime, fit.selection, checkpoints)
+    if saved:
+        training.restore(saved)
+        saved.clear()
+    fit.history_ = training.run()
+    if fit.selection:
+        fit.selected_epoch_, fit.selected_on_, fit.selection = fit.selection.restore_best(), fit.selection.labels, None
+    if fit.selected_epoch_ is None:
+        with runtime.progress.task("Finishing"):
+            objective.finish()
+    model.network_.eval().zero_grad()
+
+
+def _score(model: Hooks[Any], objective: Objective, inputs: Inputs, select: Select) -> float:
+    objective.finish()
+    model.after_training(inputs)
+    if not isinstance(value := select(model), SupportsFloat) or math.isnan(value):
+        raise InputError(f"select must return a number, not {value!r}")
+    return value
+
+
+def note_labels_read(model: Hooks[Any], inputs: Inputs, labels: Tensor, rows: Tensor) -> None:
+    """While `select` runs: these rows' labels pick the epoch, so no later test may have them."""
+    if (selection := fit_of(model).selection) and was_fitted_on(model, inputs):
+        selection.mark(labels, rows)

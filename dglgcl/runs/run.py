@@ -1,0 +1,143 @@
+"""A finished run, and what can be done with it."""
+
+import dataclasses
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.files import check_not_an_input
+from dglgcl._utils.progress import showing_progress
+from dglgcl._utils.runtime import running
+from dglgcl.data import Source
+from dglgcl.evaluation import Task
+from dglgcl.methods import load
+from dglgcl.methods.base import MODEL_FILE, GraphLearner
+
+from .exports import EMBEDDING_FORMATS, GRAPH_FORMATS, checked_format, export_embeddings, export_graph
+from .report import write_report
+from .run_folder import RunFolder
+from .scoring import check_unrecorded_selection, load_data, score_labels, score_links, score_without_data
+
+_Path = str | PathLike[str]
+
+
+def files_of(run: Path) -> list[Path]:
+    """A run's own files and its data's, or else one model's file."""
+    return RunFolder(run).own_and_data_files() if run.is_dir() else [run]
+
+
+def _check_out(out: Path, formats: tuple[str, ...], overwrite: bool, inputs: list[Path]) -> str:
+    suffix = checked_format(out, formats)
+    check_not_an_input(out, inputs)
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists; choose another --out, or add --overwrite")
+    return suffix
+
+
+class Run:
+    """What `train_run` and `open_run` give. With `progress=True`, each method prints what its command does."""
+
+    def __init__(self, folder: _Path, device: str = "auto") -> None:
+        self.folder, self._device = Path(folder), device
+        self._files = RunFolder(self.folder)
+
+    @cached_property
+    def model(self) -> Any:
+        """The fitted model."""
+        return self._files.model(self._device)
+
+    @cached_property
+    def node_ids(self) -> NDArray[Any]:
+        """Your own id for each row of `embeddings`."""
+        return self._files.node_ids()
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        """Mapped from the run's file."""
+        return self._files.embeddings((len(self.node_ids), self.model.embedding_dim_))
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """Times, losses and scores, as in metrics.json."""
+        return self._files.metrics()
+
+    def evaluate(
+        self, *, links: bool = False, read: dict[str, Any] | None = None, progress: bool = False, **changes: Any
+    ) -> dict[str, Any]:
+        """Score it on the data that it was trained on, and return `metrics` with those scores.
+
+        `changes` may name another `root`, `labels` or `split`, and `read` says how to read those files.
+        """
+        model, files, trained_on = self.model, self._files, self._files.source()
+        changes = {name: value for name, value in changes.items() if value is not None}
+        kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}
+        source = dataclasses.replace(trained_on, read=kept | (read or {}), **changes)
+        with running(progress, lambda: "open the run with device='cpu'") as runtime:
+            if source.data is None:
+                if not score_without_data(files, model, runtime):
+                    raise InputError("this run has no data, and with rank_weight=0 nothing else to be scored on")
+                return self.metrics
+            dataset = load_data(source, model, runtime.progress)
+            inputs = files.training_inputs(model, dataset).using(runtime)
+            check_unrecorded_selection(files, model, dataset)
+            if dataset.labels is not None or not links:
+                score_labels(files, model, inputs, Task(dataset), source)
+            if links:
+                score_links(files, model, dataset, source.split_number, runtime)
+        return self.metrics
+
+    def export(self, out: _Path, *, graph: bool = False, overwrite: bool = False, progress: bool = False) -> None:
+        """Write the embeddings, or the learned `graph`, with your ids. The name's ending picks the format."""
+        _check_out(Path(out), GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, files_of(self.folder))
+        with showing_progress(progress) as shown, shown.task(f"Writing {Path(out).name}"):
+            if not graph:
+                export_embeddings(self.embeddings, out, self.node_ids)
+            elif isinstance(self.model, GraphLearner):
+                export_graph(self.model.learned_graph_, out, self.node_ids)
+            else:
+                raise InputError(f"only SUBLIME learns a graph, and {self.folder} is a run of {self.model.title}")
+            shown.say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(self.node_ids):,} ids to {out}")
+
+    def report(
+        self, out: _Path | None = None, *, root: Path | None = None, overwrite: bool = False, progress: bool = False
+    ) -> Path:
+        """Write one HTML page, by default report.html in the run. `root` is where named data sets are now."""
+        if out:
+            _check_out(Path(out), (".html", ".htm"), overwrite, [])
+        with showing_progress(progress) as shown, shown.task("Drawing the report"):
+            shown.say(f"Saved the report to {(page := write_report(self.folder, out, root=root))}")
+        return page
+
+
+def open_run(folder: _Path, *, device: str = "auto") -> Run:
+    """Open what `train_run` or `dglgcl train` wrote."""
+    RunFolder(Path(folder)).existing(MODEL_FILE)
+    return Run(folder, device)
+
+
+def embed_to_file(
+    run: _Path,
+    data: Source | _Path,
+    out: _Path,
+    *,
+    device: str = "auto",
+    overwrite: bool = False,
+    progress: bool = False,
+) -> None:
+    """What `dglgcl embed` does. `run` is a run's folder or a model's file."""
+    source, out = Source.of(data), Path(out)
+    direct = _check_out(out, EMBEDDING_FORMATS, overwrite, files_of(Path(run)) + source.files()) == ".npy"
+    model = load(run, device=device)
+    with showing_progress(progress) as shown:
+        dataset = load_data(source, model, shown)
+        if direct and dataset.node_ids is not None:
+            shown.say("A .npy file has no ids; a .parquet or .csv file would hold them too")
+        vectors = model.embed(dataset.graph, dataset.features, out=out if direct else None, progress=shown)
+        if not direct:
+            export_embeddings(vectors, out, dataset.node_ids)
+        shown.say(f"Saved {len(vectors):,} x {vectors.shape[1]} embeddings to {out}")

@@ -1,0 +1,186 @@
+"""The files of a run, and how each is written and read."""
+
+import contextlib
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dglgcl._graph import to_scipy
+from dglgcl._inputs import Inputs, as_node_ids, as_text
+from dglgcl._storage import FORMAT_VERSION, upgraded_job
+from dglgcl._training import Checkpoints, is_checkpoint
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.files import atomically, read_json, write_json
+from dglgcl.data import Dataset
+from dglgcl.data.source import Source
+from dglgcl.methods import load
+from dglgcl.methods.base import MODEL_FILE, GraphLearner, Method, encode_into, read_model, was_fitted_on, write_model
+
+from .folder import ResultFolder
+
+_EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
+_NODES, _CHECKPOINTS = "nodes.csv", "checkpoints"
+
+
+def _write_ids(path: Path, ids: list[Any]) -> None:
+    # The csv module would leave a carriage return bare, and readers take that for the end of a line.
+    has_returns = any(isinstance(one, str) and "\r" in one for one in ids)
+    with atomically(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL)
+        writer.writerows(zip(["id", *ids]))
+
+
+class RunFolder(ResultFolder):
+    """It is unfinished for as long as it has checkpoints."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.checkpoint_folder = folder / _CHECKPOINTS
+
+    @property
+    def is_unfinished(self) -> bool:
+        return super().is_unfinished or any(map(is_checkpoint, Checkpoints(self.checkpoint_folder).files()))
+
+    @property
+    def is_finished(self) -> bool:
+        return self.folder / _SETTINGS in self.files() and not self.is_unfinished
+
+    @property
+    def _can_resume(self) -> bool:
+        return self.is_finished or self.is_unfinished or bool(Checkpoints(self.checkpoint_folder).files())
+
+    def _is_replaceable(self, name: str) -> bool:
+        """A whole model that is not the run's may be the user's own, but a damaged one is no loss."""
+        if super()._is_replaceable(name):
+            return True
+        if name == MODEL_FILE and self.folder / name in self.files():
+            try:
+                read_model(self.folder / name)
+            except InputError:
+                return True
+        return False
+
+    def model(self, device: str) -> Any:
+        """The one that gave the run's embeddings."""
+        model = load(self.folder, device=device)
+        self.existing(MODEL_FILE)
+        return model
+
+    def check_whole(self) -> None:
+        for file in self.files():
+            if file.suffix != ".html":
+                self.existing(file.name)
+
+    def check_can_save(self, model: Method[Any], source: Source) -> None:
+        names = [MODEL_FILE, _SETTINGS, _METRICS, *[_EMBEDDINGS, _NODES] * (source.data is not None)]
+        names += [_GRAPH] * isinstance(model, GraphLearner) + [_CHECKPOINTS] * self.checkpoint_folder.is_file()
+        self.check_can_take(names, source.files())
+
+    def save(
+        self,
+        model: Method[Any],
+        inputs: Inputs,
+        source: Source,
+        ids: NDArray[Any] | None,
+        metrics: dict[str, Any],
+        job: dict[str, Any],
+    ) -> None:
+        if not inputs.runtime.ranks.leads:
+            if source.data is not None:
+                encode_into(model, inputs, self.folder / _EMBEDDINGS)  # It takes its share, and writes nothing.
+            return
+        settings = {
+            "format_version": FORMAT_VERSION,
+            "method": model.name,
+            "preset": model.preset,
+            "source": source.to_json(),
+            "settings": model.settings_.model_dump(),
+            "job": job,
+        }
+        with inputs.runtime.progress.task("Saving"), self.replacing() as draft:
+            if source.data is not None:
+                encode_into(model, inputs, draft / _EMBEDDINGS)
+                _write_ids(draft / _NODES, list(range(len(inputs))) if ids is None else ids.tolist())
+            write_model(model, draft / MODEL_FILE)
+            if isinstance(model, GraphLearner):
+                with atomically(draft / _GRAPH) as file:
+                    sp.save_npz(file, to_scipy(model.learned_matrix()), compressed=False)
+            write_json(draft / _SETTINGS, settings)
+            write_json(draft / _METRICS, metrics)
+        Checkpoints(self.checkpoint_folder).delete()
+
+    def source(self) -> Source:
+        try:
+            return Source(**read_json(self.existing(_SETTINGS))["source"])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
+
+    def scored_source(self) -> Source:
+        """`evaluate` may have been given other labels than `train`."""
+        scored_on = self.metrics().get("scored_on")
+        return Source(**scored_on["source"]) if scored_on else self.source()
+
+    def own_and_data_files(self) -> list[Path]:
+        files = [self.folder / MODEL_FILE, *self.files()]
+        with contextlib.suppress(InputError):  # A folder with only a model names no data.
+            files += self.source().files() + self.scored_source().files()
+        return files
+
+    def has_ids_of(self, dataset: Dataset) -> bool:
+        return dataset.graph is dataset.features is None or self._id_texts().equals(dataset.id_texts())
+
+    def training_inputs(self, model: Method[Any], dataset: Dataset) -> Inputs:
+        changed = f"of {dataset.name} have changed since {self.folder} was trained"
+        try:
+            inputs = model.inputs(dataset.graph, dataset.features)
+        except InputError as error:
+            raise InputError(f"the features {changed}, or one of them now gives the labels: {error}") from error
+        if not was_fitted_on(model, inputs):
+            raise InputError(f"the graph or features {changed}")
+        if not self.has_ids_of(dataset):
+            raise InputError(f"the ids {changed}")
+        return inputs
+
+    def job(self, rows: int) -> dict[str, Any] | None:
+        """All that the results depend on. The earliest runs did not record it."""
+        settings = read_json(self.existing(_SETTINGS))
+        return upgraded_job(settings["job"], settings["format_version"], rows) if settings.get("job") else None
+
+    def _id_texts(self) -> pa.Array:
+        path = self.existing(_NODES)
+        in_one_block = pyarrow.csv.ReadOptions(block_size=min(2**31 - 1, path.stat().st_size + 1))
+        as_typed = pyarrow.csv.ConvertOptions(column_types={"id": pa.large_string()})
+        try:
+            table = pyarrow.csv.read_csv(
+                path, in_one_block, pyarrow.csv.ParseOptions(newlines_in_values=True), as_typed
+            )
+            return as_text(table.column(0))
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+
+    def node_ids(self) -> NDArray[Any]:
+        return as_node_ids(self._id_texts())
+
+    def embeddings(self, shape: tuple[int, int]) -> Tensor:
+        path = self.existing(_EMBEDDINGS)
+        try:
+            rows = np.load(path, mmap_mode="c")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        if rows.shape != shape or rows.dtype != np.float32:
+            raise InputError(f"{path} holds {rows.dtype} {rows.shape}, but the run wrote float32 {shape}")
+        return torch.from_numpy(rows)
+
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.existing(_METRICS))
+
+    def add_metrics(self, metrics: dict[str, Any]) -> None:
+        write_json(self.folder / _METRICS, self.metrics() | metrics)

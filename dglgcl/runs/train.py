@@ -1,0 +1,145 @@
+"""Training a run: load the data, fit, save, and score."""
+
+import contextlib
+import dataclasses
+import time
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from dglgcl._inputs import Inputs
+from dglgcl._storage import STARTED_IN
+from dglgcl._training import Checkpoints, check_same_job
+from dglgcl._utils.errors import InputError
+from dglgcl._utils.limits import peak_memory
+from dglgcl._utils.ranks import joined_ranks
+from dglgcl._utils.runtime import Runtime, running
+from dglgcl.data import Dataset, Source
+from dglgcl.evaluation import Task, split_edges
+from dglgcl.evaluation.graph_suite import with_training_labels
+from dglgcl.evaluation.suite import selection_score
+from dglgcl.methods.base import Method, continuing, describe_job, fitted_copy, start, unfitted_copy
+
+from .run import Run
+from .run_folder import RunFolder
+from .scoring import load_data, score_labels, score_links, score_without_data
+from .summaries import describe_training
+
+
+def train_run(
+    model: Method[Any],
+    data: Source | str | PathLike[str] | None,
+    out: str | PathLike[str],
+    *,
+    select: Literal["last", "valid"] = "last",
+    evaluate: bool = True,
+    links: bool = False,
+    semi_supervised: bool = False,
+    overwrite: bool = False,
+    resume: bool = False,
+    checkpoint_every: float | None = None,
+    progress: bool = False,
+) -> Run:
+    """What `dglgcl train` does: fit a copy of the model, save it with its embeddings, and score it.
+
+    Args:
+        model: Only its arguments are used.
+        data: A data set's name, a path, or a `dglgcl.data.Source` that adds features, labels or a split.
+        out: The run's folder.
+        select: Keep the `last` epoch, or let `valid` labels pick one.
+        evaluate: Score the run, if the data has labels.
+        links: Also score link prediction, which trains once more.
+        semi_supervised: Train on a collection's training labels too.
+        overwrite: Replace an earlier run in `out`.
+        resume: Go on with the same call's stopped run.
+        checkpoint_every: Seconds. By default 30, or more where writing is slow.
+        progress: Show progress, and print what the command prints.
+    """
+    started, source, run, model = time.perf_counter(), Source.of(data), RunFolder(Path(out)), model.__sklearn_clone__()
+    if select not in ("last", "valid"):
+        raise InputError(f"select must be 'last' or 'valid', not {select!r}")
+    if semi_supervised and not model.takes_labels:
+        raise InputError("--semi-supervised is for autogcl")
+    if "encoder" in model.parts:
+        raise InputError("a run cannot hold the code of your own encoder; use fit and save")
+    checkpoints, ranks = Checkpoints(run.checkpoint_folder, checkpoint_every, resume=resume), joined_ranks()
+    claim = run.claimed(overwrite, resume) if ranks.leads else contextlib.nullcontext()
+    with claim, running(progress and ranks.leads, model._memory_advice) as runtime:
+        dataset = load_data(source, model, runtime.progress)
+        if links:  # What would stop the scoring is refused before training.
+            split_edges(dataset.one_graph, source.split_number)
+        scored = evaluate and dataset.labels is not None and not dataset.has_properties
+        task = Task(dataset) if scored or select == "valid" or semi_supervised else None
+        picks = task if select == "valid" else None
+        with runtime.progress.task("Preparing"):
+            inputs = model.training_inputs(dataset.graph, dataset.features).using(runtime)
+        known = with_training_labels(inputs, task) if task and semi_supervised else inputs
+        checkpoints.job |= {"labels": picks.digest()} if picks else {}
+        may_be_done = ranks.leads and resume and run.is_finished
+        if ranks.value_from(0, may_be_done and _is_done(run, model, dataset, known, checkpoints.job, overwrite)):
+            runtime.progress.say(f"{run.folder} is trained already")
+            model = run.model(str(model.device)) if ranks.leads else model
+        else:
+            if ranks.leads:
+                run.check_can_save(model, source)
+            model = _fit_and_save(run, model, source, dataset, known, picks, checkpoints, started)
+        if ranks.leads:
+            alone = Runtime(progress=runtime.progress)
+            if evaluate and task:
+                score_labels(run, model, inputs.using(alone), task, source)
+            if evaluate and source.data is None:
+                score_without_data(run, model, alone)
+            if links:
+                score_links(run, model, dataset, source.split_number, alone)
+    ranks.wait_for_all()  # torchrun waits only five minutes for the rank that scores.
+    return Run(out, str(model.device))
+
+
+def _is_done(
+    run: RunFolder, model: Method[Any], dataset: Dataset, inputs: Inputs, job: dict[str, Any], overwrite: bool
+) -> bool:
+    """Whether the finished run is this very job's. Another job's is refused, unless it may be overwritten."""
+    try:
+        if not (saved := run.job(len(inputs))):
+            raise InputError(f"cannot resume: {run.folder} is a finished run that has no job; use evaluate")
+        model = continuing(model, saved) if STARTED_IN in saved else unfitted_copy(model)
+        start(model, inputs)
+        check_same_job(run.folder, saved, job | describe_job(model, inputs, selects="labels" in job))
+        run.check_whole()
+        if not run.has_ids_of(dataset):
+            raise InputError(f"cannot resume: {run.folder} was trained with other ids")
+    except InputError:
+        if not overwrite:
+            raise
+        return False
+    return True
+
+
+def _fit_and_save(
+    run: RunFolder,
+    model: Method[Any],
+    source: Source,
+    dataset: Dataset,
+    inputs: Inputs,
+    picks: Task | None,
+    checkpoints: Checkpoints,
+    started: float,
+) -> Method[Any]:
+    loaded, select = time.perf_counter(), (lambda now: selection_score(now, inputs, picks).valid) if picks else None
+    model = fitted_copy(model, inputs, select, checkpoints)
+    fitted = time.perf_counter()
+    metrics = {
+        "data": dataset.name,
+        "rows": len(inputs),
+        "select": "valid" if picks else "last",
+        "selected_epoch": model.selected_epoch_,
+        "steps": len(model.history_.losses),
+        "load_seconds": loaded - started,
+        "fit_seconds": fitted - loaded,
+        **dataclasses.asdict(model.history_),
+    }
+    run.save(model, inputs, source, dataset.node_ids, metrics, checkpoints.job)
+    if inputs.runtime.ranks.leads:
+        run.add_metrics({"save_seconds": time.perf_counter() - fitted, "peak_memory_bytes": peak_memory()})
+    inputs.runtime.progress.say(describe_training(model, fitted - loaded), f"Saved to {run.folder}")
+    return model

@@ -1,0 +1,38 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+import dglgcl
+from dglgcl.data.cache import BoundedCache
+
+
+def test_python_writes_the_run_that_the_command_does(cli, capsys):
+    model = dglgcl.SAIL(epochs=2)
+    run = dglgcl.train_run(model, "toy.npz", "python")
+    assert capsys.readouterr() == ("", "") and not hasattr(model, "settings_")
+    assert cli("train sail toy.npz --epochs 2 --out command")[1] is None
+    other = dglgcl.open_run("command")
+    assert torch.equal(run.embeddings, other.embeddings) and run.metrics["scores"] == other.metrics["scores"]
+    assert "is trained already" in cli("train sail toy.npz --epochs 2 --out python --resume")[0]
+    assert "links" in run.evaluate(links=True) and run.report().is_file() and len(run.node_ids) == 150
+    with pytest.raises(dglgcl.InputError, match="is not a run"):
+        dglgcl.open_run(".")
+
+
+def test_help_lists_the_settings(cli):
+    assert "fading: What the student keeps" in cli("train sail --help")[0]
+    assert "encoder_lr: " in cli("finetune --help")[0]
+    assert "fading" not in cli("train --help")[0]
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
+    cache = BoundedCache(tmp_path, 20_000)
+    cache.put("first", np.zeros(1000))
+    cache.put("second", np.ones(1000))
+    for file in tmp_path.iterdir():
+        os.utime(file, (0, 0))
+    assert cache.get("first") is not None
+    cache.put("third", np.ones(1000))
+    assert [cache.get(key) is not None for key in ("first", "second", "third")] == [True, False, True]
