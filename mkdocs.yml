@@ -24,6 +24,7 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            docstring_section_style: list
             heading_level: 3
             members_order: source
             filters: ["!^_"]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl._utils.errors import InputError
-from dglgcl._utils.randomness import Draws
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.ranks import Ranks
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.objective import Batch, Objective, Schedule
@@ -70,7 +70,8 @@ def take_step(
     objective.train().zero_grad()
     with torch.no_grad():
         objective.before_step(batch.step, optimizers)
-    with torch.enable_grad():
+    # A method of a user's may draw from torch's generator, as `nn.Dropout` does.
+    with torch.enable_grad(), seeded_torch(Draws(seed, "torch", batch.number).seed()):
         loss = objective.loss(batch, Draws(seed, "step", batch.number))
         loss.backward()
     mean_loss = ranks.average_gradients(objective, loss.detach())

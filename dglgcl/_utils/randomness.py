@@ -40,8 +40,8 @@ class Draws:
 
 
 @contextmanager
-def seeded_initialization(seed: int) -> Iterator[None]:
-    """torch's initialisers use its global generator; the caller's state of it comes back afterwards."""
+def seeded_torch(seed: int) -> Iterator[None]:
+    """torch's initialisers and dropout use its global generator; the caller's state of it comes back afterwards."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(Draws(seed, "weights").seed())
         yield

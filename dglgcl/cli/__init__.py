@@ -85,7 +85,9 @@ class _ListsSettings(TyperCommand):
         if self.name == "finetune":
             settings: Any = dglgcl.finetuning.FinetuneSettings
         elif self.first_word:
-            settings = dglgcl.methods.method_named(self.first_word).settings_type
+            settings = (method := dglgcl.methods.method_named(self.first_word)).settings_type
+            formatter.write_paragraph()
+            formatter.write_text(f"Presets of {method.title}: {', '.join(method.presets) or 'none'}")
         else:
             return formatter.write("\n`dglgcl train METHOD --help` lists a method's settings.\n")
         formatter.write(
@@ -120,7 +122,7 @@ def train(
     labels: Labels = None,
     split: Split = "0",
     read: Read = None,
-    preset: Annotated[str | None, typer.Option(help="Named settings, such as cora or cora-inference.")] = None,
+    preset: Annotated[str | None, typer.Option(help="One of the method's named sets of settings.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the nodes; 0 gives the untrained model.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Train on sampled batches of this many nodes.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
@@ -185,8 +187,14 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
-    changes: Any = {"root": root, "labels": labels, "split": split and _split(split)}
-    dglgcl.runs.Run(run, device).evaluate(links=links, read=parse_settings(read, "--read"), progress=True, **changes)
+    dglgcl.runs.Run(run, device).evaluate(
+        root=root,
+        labels=labels,
+        split=split and _split(split),
+        read=parse_settings(read, "--read"),
+        links=links,
+        progress=True,
+    )
 
 
 @app.command()

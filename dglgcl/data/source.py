@@ -1,6 +1,7 @@
 """DATA and its options, as a run remembers them."""
 
 import dataclasses
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,12 +30,20 @@ class Source:
     def of(data: "Source | str | PathLike[str] | None") -> "Source":
         if isinstance(data, Source):
             return data
+        if not isinstance(data, str | PathLike | None):
+            raise InputError(
+                f"a run reads its data again later, so it needs a name or a path, not a {type(data).__name__}"
+            )
         return Source(str(Path(data).absolute()) if isinstance(data, PathLike) else data)
 
     def __post_init__(self) -> None:
         for name in ("root", "features", "labels", "split"):
-            if isinstance(value := getattr(self, name), str):
+            if isinstance(value := getattr(self, name), str | PathLike):
                 object.__setattr__(self, name, Path(value))
+            elif name == "split" and isinstance(value, Integral):
+                object.__setattr__(self, name, int(value))
+            elif value is not None:
+                raise InputError(f"{name} must be a path, not a {type(value).__name__}")
 
     @property
     def split_number(self) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dglgcl._graph import to_block
 from dglgcl._utils.errors import InputError
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, SparseMatrix
 
@@ -36,7 +36,7 @@ class CustomEncoder(Encoder):
         x = x.to_dense()
         if columns is not None:
             x = x.new_zeros(len(x), self.inputs).index_copy_(1, columns, x)
-        with seeded_initialization(draws.seed() if draws else 0):  # Its dropout uses torch's generator.
+        with seeded_torch(draws.seed() if draws else 0):  # Its dropout uses torch's generator.
             rows = self.module([to_block(block) for block in blocks], x)
         if rows.shape != (wanted := (len(blocks[-1]), self.outputs)):
             raise InputError(

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.augment import drop_edges
 from dglgcl.encoders import GCN
 from dglgcl.settings import Count, NonNegative, Positive, Rate, Settings
@@ -33,7 +33,7 @@ class Classifier(Settings):
 def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Classifier, seed: int) -> Score:
     """The GCN uses the weights of `graph` as they are. Validation labels pick its epoch."""
     c, train, labels = classifier, task.split.train.to(graph.device), task.labels.to(graph.device)
-    with seeded_initialization(seed):
+    with seeded_torch(seed):
         gcn = GCN([features.shape[1], *[c.hidden_dim] * (c.num_layers - 1), task.num_classes], c.dropout).to(
             graph.device
         )

@@ -12,7 +12,7 @@ from dglgcl._training import History, Selection, Training
 from dglgcl._utils.devices import place
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.runtime import Runtime, running
 from dglgcl.data import Dataset
 from dglgcl.encoders import AdaptableEncoder, calibrating
@@ -103,7 +103,7 @@ class FineTuned:
         if whole and len(example.prepared) * self.model.encoder_dim_ > MAX_NODE_VALUES:
             most = MAX_NODE_VALUES // self.model.encoder_dim_
             raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
-        with seeded_initialization(s.seed):
+        with seeded_torch(s.seed):
             network = Downstream(encoder, self.model.encoder_dim_, targets.num_classes, example, freeze)
         objective = _Tuning(network.to(self.model.device, torch.float32), example, targets, s)
         sign = -1 if targets.metric == "rmse" else 1
@@ -179,7 +179,7 @@ def finetune(
             check_test_unseen(model, model.inputs(dataset.graph, dataset.features), targets)
         if pretrained and (task == "link" or has_classifier(model)):
             model = _without_leaks(model, dataset, graph, targets, runtime)
-        with seeded_initialization(s.seed):
+        with seeded_torch(s.seed):
             encoder = (model.network_ if pretrained else model.new_network()).encoder
         assert isinstance(encoder, AdaptableEncoder)
         tuned = FineTuned(model, task, s)

@@ -28,13 +28,17 @@ METHODS: dict[str, type[Method[Any]]] = {
 
 def register(method: _M) -> _M:
     """Let `load` and the command line know a method of your own, by its `name`."""
-    METHODS[method.name] = method
+    if (taken := METHODS.get(method.name.lower())) and taken.__module__.startswith(f"{__name__}."):
+        raise InputError(f"{taken.title} has the name {taken.name!r}; give {method.__name__} a `name` of its own")
+    METHODS[method.name.lower()] = method
     return method
 
 
 def method_named(name: str) -> type[Method[Any]]:
     if name.lower() not in METHODS:
-        raise InputError(f"unknown method {name!r}; this release has {', '.join(METHODS)}")
+        raise InputError(
+            f"unknown method {name!r}; there are {', '.join(METHODS)}, and any that your program registers"
+        )
     return METHODS[name.lower()]
 
 

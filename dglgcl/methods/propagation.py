@@ -10,7 +10,7 @@ from dglgcl.objective import Schedule
 from dglgcl.settings import Count
 from dglgcl_kernels import SparseMatrix
 
-from .base import HUGE_FROM, Network, NodeMethod, NodeSettings, Options, ResolvedInput, node_defaults, takes
+from .base import HUGE_FROM, Network, NodeMethod, NodeSettings, Options, ResolvedInput, keywords_from, node_defaults
 
 
 class PropagationSettings(NodeSettings):
@@ -52,7 +52,7 @@ class Propagation(NodeMethod[PropagationSettings]):
 
     settings_: Resolved
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 

@@ -1,7 +1,7 @@
 """A finished run, and what can be done with it."""
 
 import dataclasses
-from functools import cached_property
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,22 +44,29 @@ class Run:
 
     def __init__(self, folder: _Path, device: str = "auto") -> None:
         self.folder, self._device = Path(folder), device
-        self._files = RunFolder(self.folder)
+        self._files, self._kept = RunFolder(self.folder.absolute()), dict[str, tuple[int, Any]]()
 
-    @cached_property
+    def _remembered(self, name: str, read: Callable[[], Any]) -> Any:
+        """Until another run replaces this one."""
+        written = (self._files.folder / MODEL_FILE).stat().st_mtime_ns
+        if self._kept.get(name, [None])[0] != written:
+            self._kept[name] = written, read()
+        return self._kept[name][1]
+
+    @property
     def model(self) -> Any:
         """The fitted model."""
-        return self._files.model(self._device)
+        return self._remembered("model", lambda: self._files.model(self._device))
 
-    @cached_property
+    @property
     def node_ids(self) -> NDArray[Any]:
         """Your own id for each row of `embeddings`."""
-        return self._files.node_ids()
+        return self._remembered("ids", self._files.node_ids)
 
-    @cached_property
+    @property
     def embeddings(self) -> Tensor:
-        """Mapped from the run's file."""
-        return self._files.embeddings((len(self.node_ids), self.model.embedding_dim_))
+        """Mapped from the run's file, which a change to them does not reach."""
+        return self._remembered("rows", lambda: self._files.embeddings((len(self.node_ids), self.model.embedding_dim_)))
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -67,14 +74,19 @@ class Run:
         return self._files.metrics()
 
     def evaluate(
-        self, *, links: bool = False, read: dict[str, Any] | None = None, progress: bool = False, **changes: Any
+        self,
+        *,
+        root: _Path | None = None,
+        labels: _Path | None = None,
+        split: int | _Path | None = None,
+        read: dict[str, Any] | None = None,
+        links: bool = False,
+        progress: bool = False,
     ) -> dict[str, Any]:
-        """Score it on the data that it was trained on, and return `metrics` with those scores.
-
-        `changes` may name another `root`, `labels` or `split`, and `read` says how to read those files.
-        """
-        model, files, trained_on = self.model, self._files, self._files.source()
-        changes = {name: value for name, value in changes.items() if value is not None}
+        """Score it on the data that it was trained on, perhaps with other labels, and return the new `metrics`."""
+        model, files, trained_on = self._files.model(self._device), self._files, self._files.source()
+        named = {"root": root, "labels": labels, "split": split}
+        changes: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
         kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}
         source = dataclasses.replace(trained_on, read=kept | (read or {}), **changes)
         with running(progress, lambda: "open the run with device='cpu'") as runtime:
@@ -93,15 +105,16 @@ class Run:
 
     def export(self, out: _Path, *, graph: bool = False, overwrite: bool = False, progress: bool = False) -> None:
         """Write the embeddings, or the learned `graph`, with your ids. The name's ending picks the format."""
-        _check_out(Path(out), GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, files_of(self.folder))
+        _check_out(Path(out), GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, files_of(self._files.folder))
+        ids, model = self._files.node_ids(), self._files.model("cpu")
         with showing_progress(progress) as shown, shown.task(f"Writing {Path(out).name}"):
             if not graph:
-                export_embeddings(self.embeddings, out, self.node_ids)
-            elif isinstance(self.model, GraphLearner):
-                export_graph(self.model.learned_graph_, out, self.node_ids)
+                export_embeddings(self._files.embeddings((len(ids), model.embedding_dim_)), out, ids)
+            elif isinstance(model, GraphLearner):
+                export_graph(model.learned_graph_, out, ids)
             else:
-                raise InputError(f"only SUBLIME learns a graph, and {self.folder} is a run of {self.model.title}")
-            shown.say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(self.node_ids):,} ids to {out}")
+                raise InputError(f"only SUBLIME learns a graph, and {self.folder} is a run of {model.title}")
+            shown.say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(ids):,} ids to {out}")
 
     def report(
         self, out: _Path | None = None, *, root: Path | None = None, overwrite: bool = False, progress: bool = False
@@ -110,7 +123,7 @@ class Run:
         if out:
             _check_out(Path(out), (".html", ".htm"), overwrite, [])
         with showing_progress(progress) as shown, shown.task("Drawing the report"):
-            shown.say(f"Saved the report to {(page := write_report(self.folder, out, root=root))}")
+            shown.say(f"Saved the report to {(page := write_report(self._files.folder, out, root=root))}")
         return page
 
 

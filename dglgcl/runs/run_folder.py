@@ -23,6 +23,7 @@ from dglgcl.data import Dataset
 from dglgcl.data.source import Source
 from dglgcl.methods import load
 from dglgcl.methods.base import MODEL_FILE, GraphLearner, Method, encode_into, read_model, was_fitted_on, write_model
+from dglgcl.methods.base.storage import check_has_own_name
 
 from .folder import ResultFolder
 
@@ -80,9 +81,11 @@ class RunFolder(ResultFolder):
                 self.existing(file.name)
 
     def check_can_save(self, model: Method[Any], source: Source) -> None:
-        names = [MODEL_FILE, _SETTINGS, _METRICS, *[_EMBEDDINGS, _NODES] * (source.data is not None)]
-        names += [_GRAPH] * isinstance(model, GraphLearner) + [_CHECKPOINTS] * self.checkpoint_folder.is_file()
-        self.check_can_take(names, source.files())
+        check_has_own_name(model)
+        written = dict.fromkeys([MODEL_FILE, _SETTINGS, _METRICS], True)
+        written |= dict.fromkeys([_EMBEDDINGS, _NODES], source.data is not None)
+        written |= {_GRAPH: isinstance(model, GraphLearner), _CHECKPOINTS: self.checkpoint_folder.is_file()}
+        self.check_can_take(filter(written.get, written), source.files())
 
     def save(
         self,
@@ -135,7 +138,8 @@ class RunFolder(ResultFolder):
         return files
 
     def has_ids_of(self, dataset: Dataset) -> bool:
-        return dataset.graph is dataset.features is None or self._id_texts().equals(dataset.id_texts())
+        was_generated = dataset.graph is None and dataset.features is None
+        return was_generated or self._id_texts().equals(dataset.id_texts())
 
     def training_inputs(self, model: Method[Any], dataset: Dataset) -> Inputs:
         changed = f"of {dataset.name} have changed since {self.folder} was trained"

@@ -18,7 +18,7 @@ from dglgcl.data import Dataset, Source
 from dglgcl.evaluation import Task, split_edges
 from dglgcl.evaluation.graph_suite import with_training_labels
 from dglgcl.evaluation.suite import selection_score
-from dglgcl.methods.base import Method, continuing, describe_job, fitted_copy, start, unfitted_copy
+from dglgcl.methods.base import Method, describe_job, fitted_copy, start, unfitted_copy, with_earlier_defaults
 
 from .run import Run
 from .run_folder import RunFolder
@@ -55,6 +55,8 @@ def train_run(
         checkpoint_every: Seconds. By default 30, or more where writing is slow.
         progress: Show progress, and print what the command prints.
     """
+    if not isinstance(model, Method):
+        raise InputError(f"model must be one such as dglgcl.SAIL(), not {model!r}")
     started, source, run, model = time.perf_counter(), Source.of(data), RunFolder(Path(out)), model.__sklearn_clone__()
     if select not in ("last", "valid"):
         raise InputError(f"select must be 'last' or 'valid', not {select!r}")
@@ -70,27 +72,29 @@ def train_run(
             split_edges(dataset.one_graph, source.split_number)
         scored = evaluate and dataset.labels is not None and not dataset.has_properties
         task = Task(dataset) if scored or select == "valid" or semi_supervised else None
-        picks = task if select == "valid" else None
+        selecting_task = task if select == "valid" else None
         with runtime.progress.task("Preparing"):
             inputs = model.training_inputs(dataset.graph, dataset.features).using(runtime)
-        known = with_training_labels(inputs, task) if task and semi_supervised else inputs
-        checkpoints.job |= {"labels": picks.digest()} if picks else {}
+        training_inputs = with_training_labels(inputs, task) if task and semi_supervised else inputs
+        checkpoints.job |= {"labels": selecting_task.digest()} if selecting_task else {}
         may_be_done = ranks.leads and resume and run.is_finished
-        if ranks.value_from(0, may_be_done and _is_done(run, model, dataset, known, checkpoints.job, overwrite)):
+        if ranks.value_from(
+            0, may_be_done and _is_done(run, model, dataset, training_inputs, checkpoints.job, overwrite)
+        ):
             runtime.progress.say(f"{run.folder} is trained already")
             model = run.model(str(model.device)) if ranks.leads else model
         else:
             if ranks.leads:
                 run.check_can_save(model, source)
-            model = _fit_and_save(run, model, source, dataset, known, picks, checkpoints, started)
+            model = _fit_and_save(run, model, source, dataset, training_inputs, selecting_task, checkpoints, started)
         if ranks.leads:
-            alone = Runtime(progress=runtime.progress)
+            one_rank = Runtime(progress=runtime.progress)
             if evaluate and task:
-                score_labels(run, model, inputs.using(alone), task, source)
+                score_labels(run, model, inputs.using(one_rank), task, source)
             if evaluate and source.data is None:
-                score_without_data(run, model, alone)
+                score_without_data(run, model, one_rank)
             if links:
-                score_links(run, model, dataset, source.split_number, alone)
+                score_links(run, model, dataset, source.split_number, one_rank)
     ranks.wait_for_all()  # torchrun waits only five minutes for the rank that scores.
     return Run(out, str(model.device))
 
@@ -102,7 +106,7 @@ def _is_done(
     try:
         if not (saved := run.job(len(inputs))):
             raise InputError(f"cannot resume: {run.folder} is a finished run that has no job; use evaluate")
-        model = continuing(model, saved) if STARTED_IN in saved else unfitted_copy(model)
+        model = with_earlier_defaults(model, saved) if STARTED_IN in saved else unfitted_copy(model)
         start(model, inputs)
         check_same_job(run.folder, saved, job | describe_job(model, inputs, selects="labels" in job))
         run.check_whole()
@@ -121,17 +125,20 @@ def _fit_and_save(
     source: Source,
     dataset: Dataset,
     inputs: Inputs,
-    picks: Task | None,
+    selecting_task: Task | None,
     checkpoints: Checkpoints,
     started: float,
 ) -> Method[Any]:
-    loaded, select = time.perf_counter(), (lambda now: selection_score(now, inputs, picks).valid) if picks else None
+    loaded, select = (
+        time.perf_counter(),
+        (lambda now: selection_score(now, inputs, selecting_task).valid) if selecting_task else None,
+    )
     model = fitted_copy(model, inputs, select, checkpoints)
     fitted = time.perf_counter()
     metrics = {
         "data": dataset.name,
         "rows": len(inputs),
-        "select": "valid" if picks else "last",
+        "select": "valid" if selecting_task else "last",
         "selected_epoch": model.selected_epoch_,
         "steps": len(model.history_.losses),
         "load_seconds": loaded - started,

@@ -16,7 +16,10 @@ from sklearn.pipeline import make_pipeline
 
 import dglgcl
 from dglgcl import SAIL, SUBLIME, InputError, Propagation
-from dglgcl.methods import METHODS
+from dglgcl.encoders import GCN
+from dglgcl.methods import METHODS, Method, Network
+from dglgcl.objective import Objective
+from dglgcl.settings import TrainingSettings
 from tests.support import communities
 
 
@@ -92,3 +95,52 @@ def test_mypy_knows_the_settings(monkeypatch):
         ]
     )[0]
     assert re.findall(r"<string>:(\d): error", report) == ["3", "4", "5"], report
+
+
+def test_a_loaded_model_takes_another_preset(tmp_path):
+    dglgcl.FTGCL(preset="citeseer", epochs=0, out_dim=8).fit(*communities()[:2]).save(tmp_path / "model")
+    model = dglgcl.load(tmp_path / "model")
+    assert model.get_params()["preset"] == "citeseer"
+    changed = model.set_params(preset="heterophilous").get_params()
+    assert (changed["encoder"], changed["out_dim"], changed["scaling"]) == ("sage", 8, None)
+
+
+def test_changed_rows_are_noticed():
+    model = Propagation().fit(rows := load_wine().data)
+    rows[0] += 1
+    with pytest.raises(InputError, match="have been changed"):
+        model.transform(rows[:2])
+
+
+def test_a_subclass_needs_a_name(tmp_path):
+    class Mine(Propagation):
+        pass
+
+    with pytest.raises(InputError, match="would be loaded as Propagation"):
+        Mine().fit(*communities()[:2]).save(tmp_path / "model")
+    with pytest.raises(InputError, match="of its own"):
+        dglgcl.register(Mine)
+
+
+def test_a_users_torch_modules_are_seeded():
+    class Noisy(Objective):
+        def __init__(self, model, inputs):
+            super().__init__()
+            self.encoder, self.settings, self.inputs = model.network_.encoder, model.settings_, model.prepare(inputs)
+            self.head = torch.nn.Sequential(torch.nn.Dropout(0.5), torch.nn.Linear(4, 1))
+
+        def loss(self, batch, draws):
+            return self.head(self.encoder([self.inputs.graph], self.inputs.features)).square().mean()
+
+    class Mine(Method):
+        name, title, settings_type = "mine", "Mine", TrainingSettings
+
+        def new_network(self):
+            return Network(encoder=GCN([self.num_features_, 4]))
+
+        def new_objective(self, inputs, schedule):
+            return Noisy(self, inputs)
+
+    data, before = communities()[:2], torch.get_rng_state()
+    assert Mine(epochs=3).fit(*data).history_.losses == Mine(epochs=3).fit(*data).history_.losses
+    assert torch.equal(torch.get_rng_state(), before)

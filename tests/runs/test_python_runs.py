@@ -36,3 +36,15 @@ def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
     assert cache.get("first") is not None
     cache.put("third", np.ones(1000))
     assert [cache.get(key) is not None for key in ("first", "second", "third")] == [True, False, True]
+
+
+def test_an_open_run_follows_its_folder(cli):
+    first = dglgcl.train_run(dglgcl.Propagation(out_dim=8), dglgcl.data.Source("toy.npz", split=np.int64(1)), "run")
+    first.embeddings.zero_()
+    first.export("rows.npy")
+    assert np.load("rows.npy").any()
+    second = dglgcl.train_run(dglgcl.SAIL(epochs=1, out_dim=8), "toy.npz", "run", overwrite=True)
+    scores = second.metrics["scores"]
+    assert first.evaluate()["scores"] == scores and torch.equal(first.embeddings, second.embeddings)
+    with pytest.raises(dglgcl.InputError, match="needs a name or a path"):
+        dglgcl.train_run(dglgcl.SAIL(), dglgcl.load_dataset("toy.npz"), "other")

@@ -11,7 +11,7 @@ from dglgcl._inputs import Graphs, Inputs, batched, collect, is_collection, with
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import Picture
 from dglgcl._utils.randomness import Draws
-from dglgcl.methods.base import CheckpointsLike, NodeMethod, WithSampler, encode, takes
+from dglgcl.methods.base import CheckpointsLike, NodeMethod, WithSampler, encode, keywords_from
 from dglgcl.objective import Objective, Schedule
 
 from .features import prepare_collection
@@ -50,7 +50,7 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
     settings_: Resolved
     network_: AutoGclNetwork
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 

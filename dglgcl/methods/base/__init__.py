@@ -4,7 +4,7 @@
 `trainer`, `embedding` and `storage`.
 """
 
-from .arguments import Options, WithSampler, takes
+from .arguments import Options, WithSampler, keywords_from
 from .defaults import ENCODER_OUTPUT, HUGE_FROM, ogb_presets, scaled_edge_signal, self_weight_for, size_defaults
 from .embedding import encode, encode_into
 from .estimator import CheckpointsLike, Method
@@ -14,4 +14,12 @@ from .network import Network
 from .node_method import GraphLearner, NodeMethod
 from .node_settings import NodeSettings, ReadoutSettings, ResolvedInput, encoder_width, node_defaults
 from .storage import MODEL_FILE, read_model, restore_model, write_model
-from .trainer import continuing, describe_job, fitted_copy, note_labels_read, start, unfitted_copy, was_fitted_on
+from .trainer import (
+    describe_job,
+    fitted_copy,
+    note_labels_read,
+    start,
+    unfitted_copy,
+    was_fitted_on,
+    with_earlier_defaults,
+)

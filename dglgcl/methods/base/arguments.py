@@ -31,7 +31,7 @@ class WithSampler(Options):
     """A DGL `BlockSampler` to use in place of ours and its `fanouts`."""
 
 
-def takes(fields: Callable[_P, Any]) -> Callable[[Any], Callable[Concatenate[Any, _P], None]]:
+def keywords_from(fields: Callable[_P, Any]) -> Callable[[Any], Callable[Concatenate[Any, _P], None]]:
     """Tells editors and type checkers that a constructor's keywords are the fields of this class."""
 
     def declare(constructor: Any) -> Any:

@@ -16,7 +16,7 @@ ENCODER_OUTPUT = {"readout": "last", "proximity_dim": 0}
 
 
 def ogb_presets(arxiv_epochs: int, arxiv: dict[str, Any], products: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """They pin the sizes and lengths that the benchmarks ran on the stand-ins."""
+    """They pin the sizes and lengths that the benchmarks ran on generated data of OGB's size."""
     return {
         "ogbn-arxiv": {"batch_size": 2048, "epochs": arxiv_epochs} | arxiv,
         "ogbn-products": {"batch_size": 2048, "epochs": 1} | products,

@@ -26,7 +26,7 @@ from .embedding import MEMORY_ADVICE, encode, encode_into
 from .fit import fit_of
 from .hooks import Hooks
 from .storage import write_model
-from .trainer import fitted_copy
+from .trainer import fitted_copy, was_fitted_on
 
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
@@ -98,7 +98,7 @@ class Method(Hooks[_S]):
             checkpoints: A folder. Training is saved there as it goes, and goes on from what is there.
             progress: Show progress on standard error.
         """
-        if is_table(graph) and (features is None or np.ndim(features) == 1):
+        if is_table(graph) and (features is None or np.shape(features)[1:] in ((), (1,))):
             graph, features = None, graph
         self._fit_on(lambda model: model.training_inputs(graph, features), select, checkpoints, progress)
         fit_of(self).table = features if graph is None else None
@@ -153,12 +153,18 @@ class Method(Hooks[_S]):
         """For scikit-learn: embed rows that have no graph. New rows find their neighbours among the fitted ones too."""
         if (table := fit_of(self).table) is None:
             raise InputError("transform needs the rows of a fit without a graph, which are not saved; use embed")
+        if not was_fitted_on(self, self.inputs(None, table)):
+            raise InputError("the rows that this model was fitted on have been changed since; fit it on a copy")
         joined, rows = stacked(table, in_column_order(features, self.feature_names_))
         return self.embed(None, joined, nodes=rows).numpy(force=True)
 
-    def fit_transform(self, features: Any, labels: Any = None) -> NDArray[np.float32]:
-        """For scikit-learn. The labels are not read."""
+    def fit_transform(self, features: Any, y: Any = None) -> NDArray[np.float32]:
+        """For scikit-learn, on rows that have no graph. `y` is not read."""
         return self.fit(None, features).transform(features)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """For scikit-learn: the names of the columns of `transform`."""
+        return np.array([f"dim_{at}" for at in range(self.embedding_dim_)], object)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Every argument of the constructor, with the preset's values where you gave none."""

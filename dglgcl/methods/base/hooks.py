@@ -37,8 +37,9 @@ class Hooks(ABC, Generic[_S]):
     resolved_type: ClassVar[type[TrainingSettings] | None] = None
     """The type of `settings_`, if it is stricter than `settings_type`."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """For each preset's name, its settings."""
     displaces: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """For a setting that the user names, the other settings of a preset that then no longer apply."""
+    """With `{"k": ("min_k",)}`, a user who sets `k` does not get a preset's `min_k`, which might contradict it."""
     takes_parts: ClassVar[tuple[str, ...]] = ("sampler",)
     """Whether a user may bring an `encoder`, and a `sampler`."""
     takes_collections: ClassVar[bool] = False
@@ -46,8 +47,9 @@ class Hooks(ABC, Generic[_S]):
     """Whether it can train a classifier on a collection's labels."""
     reads_features: ClassVar[bool] = True
     generates_data: ClassVar[bool] = False
+    """Whether `fit` can do without any data."""
     finishes_untrained: ClassVar[bool] = False
-    """Whether `Objective.finish` must run even with `epochs=0`."""
+    """Whether `Objective.finish` must run even with `epochs=0`, as it does where it builds part of the model."""
 
     settings_: Any = Learned[Any]("The settings, with the defaults that depend on the data filled in.")
     network_: Network = Learned[Network]("All that is saved.")  # type: ignore[assignment]
@@ -62,26 +64,26 @@ class Hooks(ABC, Generic[_S]):
     _fit: Fit | None = None
 
     @property
-    def _in_force(self) -> Arguments:
+    def _current_arguments(self) -> Arguments:
         """`set_params` is for the next fit, and leaves a fitted model as it is."""
         return self._fit.arguments if self._fit else self._arguments
 
     @property
     def settings(self) -> _S:
         """As they were asked for, with the preset applied."""
-        return self._in_force.settings  # type: ignore[return-value]
+        return self._current_arguments.settings  # type: ignore[return-value]
 
     @property
     def preset(self) -> str | None:
-        return self._in_force.preset
+        return self._current_arguments.preset
 
     @property
     def device(self) -> torch.device:
-        return self._in_force.device
+        return self._current_arguments.device
 
     @property
     def parts(self) -> dict[str, Any]:
-        return self._in_force.parts
+        return self._current_arguments.parts
 
     @property
     def embedding_dim_(self) -> int:
@@ -100,12 +102,12 @@ class Hooks(ABC, Generic[_S]):
         return Inputs.checked(graph, features, self.device)
 
     def inputs(self, graph: Any, features: Any) -> Inputs:
-        """The same for `embed`, with the columns in the order that was fitted."""
+        """The arguments of `embed`, checked, with the columns in the order that was fitted."""
         names = self.feature_names_ if self._fit else None
         return self.training_inputs(graph, in_column_order(features_of(graph, features) if names else features, names))
 
     def resolve(self, inputs: Inputs) -> _S:
-        """Check the settings against the data, and fill in the defaults that depend on it."""
+        """`settings`, checked against the data and with its defaults filled in. The result becomes `settings_`."""
         return self.settings
 
     @abstractmethod
@@ -113,21 +115,21 @@ class Hooks(ABC, Generic[_S]):
         """The untrained network, from `settings_` and `num_features_`. torch's generator is seeded."""
 
     def complete_network(self, network: Network) -> None:
-        """Add what a family of methods has in common."""
+        """Add to what `new_network` gave. A base class adds the readout in this way."""
 
     def before_training(self, inputs: Inputs) -> None:
         """Fit the parts of the network that come before the encoder."""
 
     @abstractmethod
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
-        """The loss on a batch, and all that only training needs."""
+        """The loss on a batch, and all that only training needs. torch's generator is seeded here and in a step."""
 
     def after_training(self, inputs: Inputs) -> Tensor | None:
         """Fit the parts that come after the encoder. If that yields some embeddings, return them."""
         return None
 
     def new_sampler(self, inputs: Inputs, may_pad: bool = False) -> Sampler:
-        """Ours, or the user's."""
+        """The neighbour sampler. With `may_pad`, samples on a GPU are filled to a fixed size, which saves waiting."""
         if "sampler" in self.parts:
             return DglSampler(self.parts["sampler"])
         return Sampler(len(inputs.features), self.device, may_pad)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dglgcl._graph import dgl, gcn_operator, to_dgl
 from dglgcl._inputs import Inputs
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.encoders import Basis, Positions, Readout, Scales, embed_nodes, ranges, regions
 from dglgcl_kernels import Matrix, SparseMatrix, take_rows
 
@@ -67,7 +67,7 @@ class NodeMethod(Method[_S]):
             draws = Draws(self.settings_.seed, "basis")
             readout.basis.fit(self.scaled_features(inputs), self._sample(inputs), draws)
             if self.encoder_dim_:
-                with seeded_initialization(draws.seed()):
+                with seeded_torch(draws.seed()):
                     self.network_.encoder.start_in(readout.basis.axes)
 
     def _encoder_scales(self, prepared: Inputs, picked: Tensor | None) -> Scales:

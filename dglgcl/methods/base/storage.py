@@ -11,6 +11,7 @@ from dglgcl._storage import read_tensors, upgraded_model, write_tensors
 from dglgcl._training import History
 from dglgcl._utils.errors import InputError
 
+from .arguments import Arguments, over_preset
 from .fit import Fit
 from .hooks import Hooks
 from .trainer import build_network
@@ -23,7 +24,13 @@ def _model_file(path: str | PathLike[str]) -> Path:
     return Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
 
 
+def check_has_own_name(model: Hooks[Any]) -> None:
+    if "name" not in vars(kind := type(model)):
+        raise InputError(f"{kind.__name__} would be loaded as {model.title}; give it a `name`, and register it")
+
+
 def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
+    check_has_own_name(model)
     description = {
         "method": model.name,
         "preset": model.preset,
@@ -52,10 +59,19 @@ def restore_model(
     if (encoder is None) == bool(kind := description.get("own_encoder")):
         raise InputError(f"it needs encoder=, a {kind} of the same shape" if kind else "it takes no encoder=")
     description = upgraded_model(description)
-    model = method(device=device, **description["settings"])
-    parts = {} if encoder is None else {"encoder": encoder}
-    given = model._arguments.given | parts
-    model._arguments = dataclasses.replace(model._arguments, given=given, preset=description["preset"], parts=parts)
+    parts, stored = (
+        {} if encoder is None else {"encoder": encoder},
+        method.settings_type.checked(description["settings"]),
+    )
+    # What the preset and the defaults give anyway counts as not given, so that `set_params` can change the preset.
+    preset = description["preset"] if description["preset"] in method.presets else None
+    model = method(device=device, preset=preset)
+    changed = {name: value for name, value in stored if value != getattr(model.settings, name)}
+    enough = (
+        method.settings_type.checked(over_preset(method.presets.get(preset, {}), changed, method.displaces)) == stored
+    )
+    given = {"preset": preset, "device": device} | (changed if enough else dict(stored)) | parts
+    model._arguments = Arguments(given, description["preset"], device, parts, stored)
     model._fit = Fit(
         model._arguments,
         (method.resolved_type or method.settings_type).checked(description["resolved_settings"]),

@@ -16,7 +16,7 @@ from dglgcl._training import Checkpoints, History, Selection, Training
 from dglgcl._utils.devices import CPU, explaining_out_of_memory
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import InputError
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.encoders import describe_part
 from dglgcl.objective import Objective, Schedule
 from dglgcl_kernels import reusing_memory
@@ -35,13 +35,13 @@ _CHECKED_ROWS = 256
 def unfitted_copy(model: _M, **changes: Any) -> _M:
     """With the arguments that the model was fitted with, and some changes to its settings."""
     settings, twin = model.settings_type.checked(model.settings.model_dump() | changes), copy.copy(model)
-    twin._arguments, twin._fit = replace(model._in_force, settings=settings), None
+    twin._arguments, twin._fit = replace(model._current_arguments, settings=settings), None
     return twin
 
 
-def continuing(model: _M, job: dict[str, Any]) -> _M:
+def with_earlier_defaults(model: _M, job: dict[str, Any]) -> _M:
     """A copy for a job that started under other defaults. It keeps those that the user does not name."""
-    left_open = model.settings_type.model_fields.keys() & job.keys() - model._in_force.given.keys()
+    left_open = model.settings_type.model_fields.keys() & job.keys() - model._current_arguments.given.keys()
     return unfitted_copy(model, **{name: job[name] for name in left_open if job["method"] == model.name})
 
 
@@ -49,7 +49,7 @@ def fitted_copy(
     model: _M, inputs: Inputs, select: Select | None = None, checkpoints: Checkpoints | None = None, **changes: Any
 ) -> _M:
     earlier = checkpoints.job_with_earlier_defaults(len(inputs), inputs.runtime.ranks) if checkpoints else None
-    model, searches = continuing(model, earlier) if earlier else unfitted_copy(model, **changes), set[str]()
+    model, searches = with_earlier_defaults(model, earlier) if earlier else unfitted_copy(model, **changes), set[str]()
     inputs = inputs.using(runtime := replace(inputs.runtime, searches=searches))
     with reusing_memory(), explaining_out_of_memory(model._memory_advice):
         with runtime.progress.task("Preparing"):
@@ -80,7 +80,7 @@ def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
     if model.device == CPU:
         check_memory(settings, inputs)
     columns = inputs.features.shape[1], inputs.feature_names, inputs.structural
-    model._fit = Fit(model._in_force, settings, *columns, History(device=str(model.device)))
+    model._fit = Fit(model._current_arguments, settings, *columns, History(device=str(model.device)))
     build_network(model)
     model.network_.fitted_on = _digest(model, inputs)
     model.network_.scaler.fit(inputs.features, may_be_constant=inputs.structural)
@@ -90,7 +90,7 @@ def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
 
 
 def build_network(model: Hooks[Any]) -> None:
-    with seeded_initialization(model.settings_.seed):
+    with seeded_torch(model.settings_.seed):
         network = model.new_network()
         model.complete_network(network)
     fit_of(model).network_ = network.to(model.device, torch.float32).eval()
@@ -126,7 +126,8 @@ def _train(
     fit, runtime = fit_of(model), inputs.runtime
     with runtime.progress.task("Preparing"):
         saved = checkpoints and checkpoints.open(describe_job(model, inputs, select is not None), len(inputs), runtime)
-        objective = model.new_objective(inputs, schedule)
+        with seeded_torch(Draws(model.settings_.seed, "objective").seed()):
+            objective = model.new_objective(inputs, schedule)
     if select:
         every = model.settings_.select_every or math.ceil(schedule.epochs / 10)
         fit.selection = Selection(model.network_, partial(_score, model, objective, inputs, select), every)

@@ -9,7 +9,7 @@ from dglgcl._graph import compare_graphs
 from dglgcl._inputs import Inputs
 from dglgcl._utils.figures import Picture
 from dglgcl.encoders import Layer, operator_for
-from dglgcl.methods.base import NodeMethod, WithSampler, takes
+from dglgcl.methods.base import NodeMethod, WithSampler, keywords_from
 from dglgcl.objective import Objective, Schedule
 from dglgcl_kernels import SparseMatrix
 
@@ -47,7 +47,7 @@ class FTGCL(NodeMethod[FtgclSettings]):
     settings_: Resolved
     network_: FtgclNetwork
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 

@@ -11,10 +11,10 @@ from dglgcl._inputs import Graphs, Inputs, collect, graph_ids, is_collection
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import Picture
 from dglgcl._utils.runtime import Runtime
-from dglgcl.methods.base import Method, Options, fitted_copy, ogb_presets, takes
+from dglgcl.methods.base import Method, Options, fitted_copy, keywords_from, ogb_presets
 from dglgcl.objective import Objective, Schedule
-from dglgcl.structure.block_model import generate_graphs
 from dglgcl.structure.local import min_max_scaled, structural_features
+from dglgcl.structure.random_graphs import generate_graphs
 
 from .corpus import training_corpus
 from .encoder import TASKS
@@ -54,7 +54,7 @@ class StructuralPretraining(Method[StructuralSettings]):
 
     network_: StructuralNetwork
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from dglgcl._inputs import Inputs, Scaler
 from dglgcl._utils.figures import Picture
-from dglgcl.methods.base import Network, NodeMethod, WithSampler, encode, fitted_copy, takes
+from dglgcl.methods.base import Network, NodeMethod, WithSampler, encode, fitted_copy, keywords_from
 from dglgcl.objective import Objective, Schedule
 
 from .encoder import SailEncoder
@@ -52,7 +52,7 @@ class SAIL(NodeMethod[SailSettings]):
     settings_: Resolved
     network_: SailNetwork
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 

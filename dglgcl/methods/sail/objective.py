@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dglgcl._graph import mean_operator
 from dglgcl._inputs import Inputs
-from dglgcl._utils.randomness import Draws, seeded_initialization
+from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.augment import drop_features
 from dglgcl.encoders import new_weight
 from dglgcl.objective import Batch, Objective, Schedule
@@ -56,7 +56,7 @@ class SailObjective(Objective):
         self.teacher.load_state_dict(self.student.state_dict())
         self._teacher_rows, s, weight = None, self.settings, self.student.weight
         if s.fading < 1:
-            with seeded_initialization(Draws(s.seed, "fading", step).seed()):
+            with seeded_torch(Draws(s.seed, "fading", step).seed()):
                 noise = new_weight(len(weight), s.encoder_dim, s.init)
             weight.lerp_(noise.to(weight.device, non_blocking=True), 1 - s.fading)
             optimizers[0].state.clear()

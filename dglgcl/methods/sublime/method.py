@@ -12,7 +12,7 @@ from dglgcl._utils.figures import Picture
 from dglgcl._utils.runtime import Runtime
 from dglgcl.encoders import ranges
 from dglgcl.knn.search import knn_operator
-from dglgcl.methods.base import GraphLearner, WithSampler, takes, was_fitted_on
+from dglgcl.methods.base import GraphLearner, WithSampler, keywords_from, was_fitted_on
 from dglgcl.objective import Objective, Schedule
 from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 
@@ -58,7 +58,7 @@ class SUBLIME(GraphLearner[SublimeSettings]):
     settings_: Resolved
     network_: SublimeNetwork
 
-    @takes(_Arguments)
+    @keywords_from(_Arguments)
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
 
