@@ -171,7 +171,8 @@ def test_a_write_that_is_cut_short_names_its_file_and_replaces_nothing(name, tmp
 
 def test_a_killed_writers_draft_goes_and_a_living_ones_stays(tmp_path):
     script = (
-        "import sys, pathlib, dglgcl._utils.files as f\nwith f.atomically(pathlib.Path(sys.argv[1])) as d: d.touch(); input()"
+        "import sys, pathlib, dglgcl._utils.files as f\n"
+        "with f.atomically(pathlib.Path(sys.argv[1])) as d: d.touch(); input()"
     )
     with subprocess.Popen([sys.executable, "-c", script, tmp_path / "a"], stdin=subprocess.PIPE) as writer:
         while not list(tmp_path.glob("*/a")) and writer.poll() is None:
