@@ -10,13 +10,13 @@ from unittest.mock import patch
 
 import pytest
 
-from dglgcl._utils import dgl_patches as _dgl_compat
+from dglgcl._utils import dgl_patches
 
 PROGRAM = """if True:
     import sys, dglgcl, torch
     from concurrent.futures import ThreadPoolExecutor
     from dglgcl import parts
-    from dglgcl.randomness import Draws
+    from dglgcl._utils.randomness import Draws
 
     x = Draws(0, "x").normal(3000, 8)
     graph, sampler = parts.normalize(dglgcl.knn_graph(x, 20)), parts.NeighborSampler([5, 5])
@@ -45,7 +45,7 @@ def test_the_sampler_and_the_search_in_two_threads_and_a_forked_worker(layer):
 def test_a_checkpoint_is_finished_although_its_rank_is_killed(tmp_path):
     script = """if True:
         import pathlib, time
-        from dglgcl.signals import outliving_a_kill
+        from dglgcl._training.signals import outliving_a_kill
         def write():
             pathlib.Path("started").touch()
             while not pathlib.Path("killed").exists():
@@ -79,6 +79,6 @@ def test_graphbolt_is_masked_unless_it_was_built_for_this_torch(binary, masked, 
         "distribution": lambda _: installed,
         "version": lambda _: "2.9.1+cpu",
     }
-    with patch.multiple(_dgl_compat, **stand_ins):
-        _dgl_compat.mask_unusable_graphbolt()
+    with patch.multiple(dgl_patches, **stand_ins):
+        dgl_patches.mask_unusable_graphbolt()
     assert ("dgl.graphbolt" in stand_ins["sys"].modules) == masked
