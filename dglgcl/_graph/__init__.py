@@ -33,3 +33,4 @@ from .operators import (
 )
 from .pictures import compare_graphs
 from .sparse_state import SparseState
+from .types import Typed, node_types_of, relations_of, set_node_types, set_relations, type_of_each_node

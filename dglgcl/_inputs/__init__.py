@@ -3,7 +3,20 @@
 from .collections import MAX_CATEGORIES, Graphs, batched, collect, is_collection, members_of, with_labels
 from .features import check_features, is_table, stacked
 from .inputs import Inputs, features_of
-from .node_ids import as_node_ids, as_text, match_key, numbered, packed, places, repeated, unpacked
+from .node_ids import (
+    as_node_ids,
+    as_text,
+    match_key,
+    numbered,
+    packed,
+    packed_table,
+    places,
+    repeated,
+    unpacked,
+    unpacked_table,
+    with_type,
+    without_type,
+)
 from .row_numbers import row_numbers, whole_numbers
 from .scaling import Scaler, Scaling, choose_scaling
 from .schema import (

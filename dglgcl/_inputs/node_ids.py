@@ -51,13 +51,36 @@ def numbered(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, NDArray[Any]]:
     return spellings.take(order.filter(is_new)), place[coded.indices.to_numpy()]
 
 
-def packed(name: str, text: pa.Array) -> dict[str, NDArray[Any]]:
-    """For the cache. NumPy's own strings would all be as wide as the longest."""
+def with_type(types: str | pa.Array, ids: Any) -> pa.Array:
+    """`user:3`, so that no two nodes of a graph with several types have one id."""
+    kinds = pa.scalar(types, pa.large_string()) if isinstance(types, str) else as_text(types)
+    return pc.binary_join_element_wise(kinds, as_text(ids), pa.scalar(":", pa.large_string()))
+
+
+def without_type(types: Any, ids: Any) -> pa.Array:
+    """The ids as they were typed. One that does not start with its type stays whole."""
+    coded, plain = as_text(types).dictionary_encode(), as_text(ids)
+    for number, name in enumerate(coded.dictionary.to_pylist()):
+        starts = pc.and_(pc.equal(coded.indices, number), pc.starts_with(plain, f"{name}:"))
+        plain = pc.if_else(starts, pc.utf8_slice_codeunits(plain, len(name) + 1), plain)
+    return plain
+
+
+def packed_table(table: pa.Table) -> NDArray[Any]:
     stream = pa.BufferOutputStream()
-    with pa.ipc.new_stream(stream, pa.schema([("text", pa.large_string())])) as writer:
-        writer.write_table(pa.table({"text": as_text(text)}))
-    return {name: np.frombuffer(stream.getvalue(), np.uint8)}
+    with pa.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return np.frombuffer(stream.getvalue(), np.uint8)
+
+
+def unpacked_table(array: NDArray[Any]) -> pa.Table:
+    return pa.ipc.open_stream(pa.py_buffer(array)).read_all()
+
+
+def packed(name: str, text: Any) -> dict[str, NDArray[Any]]:
+    """For the cache. NumPy's own strings would all be as wide as the longest."""
+    return {name: packed_table(pa.table({"text": as_text(text)}))}
 
 
 def unpacked(array: NDArray[Any]) -> pa.Array:
-    return as_text(pa.ipc.open_stream(pa.py_buffer(array)).read_all()["text"])
+    return as_text(unpacked_table(array)["text"])

@@ -6,7 +6,8 @@ import numpy as np
 
 from dglgcl._utils.errors import InputError
 
-from .dataset import UNLABELLED, Arrays, graph_arrays
+from .assembly import Arrays, graph_arrays
+from .dataset import UNLABELLED
 from .text import id_pairs
 
 

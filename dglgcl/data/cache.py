@@ -19,10 +19,10 @@ from dglgcl._utils.digests import digest_of
 from dglgcl._utils.files import atomically, save_array
 from dglgcl._utils.progress import Progress
 
-from .dataset import Arrays
+from .assembly import Arrays
 
 _CHECKSUMS = "checksums.json"
-_LAYOUT = 5  # Raise it when a reader's arrays change.
+_LAYOUT = 6  # Raise it when a reader's arrays change.
 
 
 def cache_folder() -> Path:

@@ -14,8 +14,9 @@ from dglgcl._utils.files import drafting
 from dglgcl._utils.progress import Progress
 
 from . import airports, geom_gcn, npz, ogb, planetoid, tabular, tu
+from .assembly import Arrays, assemble, reading
 from .cache import cached
-from .dataset import Arrays, Dataset, assemble, reading
+from .dataset import Dataset
 from .download import download_file, download_zipped_folder
 
 PLANETOID_URL = "https://github.com/kimiyoung/planetoid/raw/master/data"

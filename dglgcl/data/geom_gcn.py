@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from dglgcl._utils.errors import InputError
 
-from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
+from .assembly import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 from .text import id_pairs, text_rows
 
 EDGES, NODES = "out1_graph_edges.txt", "out1_node_feature_label.txt"

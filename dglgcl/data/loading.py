@@ -15,14 +15,16 @@ from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress, showing_progress
 
 from . import catalog
+from .assembly import assemble, reading
 from .cache import cached
-from .dataset import Dataset, assemble, reading
+from .dataset import Dataset
 from .own import files, words
-from .own.joining import NodeRows, with_features, with_labels, with_split
+from .own.joining import NodeRows, with_features
+from .own.labels import label_rows, split_rows, with_labels, with_split
 from .own.options import ReadOptions, options_by_role
 
 _Path = str | PathLike[str]
-_COLUMNS = {"labels": files.label_rows, "split": files.split_rows}
+_COLUMNS = {"labels": label_rows, "split": split_rows}
 
 
 def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split: int, progress: Progress) -> Dataset:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from dglgcl._inputs import whole_numbers
 
-from .dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
+from .assembly import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 
 
 def _sparse(file: Any, prefix: str) -> sp.csr_matrix:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from dglgcl._utils.errors import InputError
 
-from .dataset import UNLABELLED, Arrays, Split, collection_arrays, feature_arrays, graph_arrays, split_arrays
+from .assembly import Arrays, collection_arrays, feature_arrays, graph_arrays, split_arrays
+from .dataset import UNLABELLED, Split
 
 _MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"
 NAMES = ("ogbn-arxiv", "ogbn-products", *(f"ogbg-mol{name}" for name in _MOLECULES.split()))

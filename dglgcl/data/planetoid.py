@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from dglgcl._utils.errors import InputError
 
-from .dataset import UNLABELLED, Arrays, feature_arrays, graph_arrays, split_arrays
+from .assembly import Arrays, feature_arrays, graph_arrays, split_arrays
+from .dataset import UNLABELLED
 
 PARTS = ("x", "y", "tx", "ty", "allx", "ally", "graph", "test.index")
 _VALIDATION_NODES = 500

@@ -8,7 +8,7 @@ import numpy as np
 from dglgcl._utils.errors import InputError
 
 from . import ogb
-from .dataset import Arrays, collection_arrays
+from .assembly import Arrays, collection_arrays
 
 
 def read(path: Path, texts: list[str]) -> Arrays:

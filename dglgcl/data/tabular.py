@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically
 
-from .dataset import Arrays, feature_arrays, reading, split_arrays
+from .assembly import Arrays, feature_arrays, reading, split_arrays
 
 SPLIT_SIZES = {"wine": (10, 20), "cancer": (10, 20), "digits": (50, 100), "20news": (100, 200)}
 

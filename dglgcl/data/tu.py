@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dglgcl._utils.errors import InputError
 
-from .dataset import Arrays, collection_arrays
+from .assembly import Arrays, collection_arrays
 
 _PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
 _MOST_NODE_LABELS = 1024

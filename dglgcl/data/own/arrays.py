@@ -12,7 +12,7 @@ from dglgcl._graph import check_size
 from dglgcl._inputs import as_text, packed, repeated
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import require_memory
-from dglgcl.data.dataset import Arrays, feature_arrays, graph_arrays
+from dglgcl.data.assembly import Arrays, feature_arrays, graph_arrays
 
 from .options import ReadOptions
 

@@ -10,7 +10,7 @@ from dglgcl._graph import check_graph, check_size, dgl, edge_weights, edges_of
 from dglgcl._inputs import collect, whole_numbers
 from dglgcl._utils.dgl_patches import is_cut_short
 from dglgcl._utils.errors import InputError
-from dglgcl.data.dataset import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
+from dglgcl.data.assembly import Arrays, feature_arrays, graph_arrays, mask_ids, split_arrays
 
 SUFFIXES = (".dgl", ".bin")
 _FEATURES, _LABELS = ("feat", "features", "feature", "x"), ("label", "labels", "y", "glabel")

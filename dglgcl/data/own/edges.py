@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglgcl._inputs import as_text, numbered, packed, places
-from dglgcl.data.dataset import Arrays, graph_arrays
+from dglgcl.data.assembly import Arrays, graph_arrays
 
 from . import words
 from .numbers import numbers

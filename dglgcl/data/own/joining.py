@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from dglgcl._graph import edges_of
 from dglgcl._inputs import as_node_ids, as_text, numbered, places
 from dglgcl._utils.errors import InputError
-from dglgcl.data.dataset import UNLABELLED, Dataset, Split, assemble, graph_arrays, random_split
+from dglgcl.data.assembly import assemble, graph_arrays
+from dglgcl.data.dataset import UNLABELLED, Dataset, Split
 
-from .classes import read_classes
 from .options import ReadOptions
 
 
@@ -98,7 +98,7 @@ def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
     return replace(dataset, features=values)
 
 
-def _for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]:
+def for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]:
     """Null for a node without a row. A row without a node changes no graph, because training reads no labels."""
     dataset = replace(dataset, notes=dataset.notes + rows.notes)
     if rows.ids is None:
@@ -116,18 +116,3 @@ def _for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]
         note = f"{rows.path.name}: {unmatched:,} of the ids, such as {example!r}, are no nodes and are left out"
         dataset = replace(dataset, notes=(*dataset.notes, note))
     return rows.values.take(pa.array(found, mask=found < 0)), dataset
-
-
-def with_labels(dataset: Dataset, rows: NodeRows, seed: int) -> Dataset:
-    cells, dataset = _for_each_node(dataset, rows)
-    labels, names, notes = read_classes(cells, rows.path, rows.options)
-    split = None if labels is None else dataset.split or random_split(labels, seed)
-    about: dict[str, Any] = {"class_names": names, "metric": "accuracy", "ogb_name": None}
-    return replace(dataset, labels=labels, split=split, notes=(*dataset.notes, *notes), **about)
-
-
-def with_split(dataset: Dataset, rows: NodeRows) -> Dataset:
-    """The values are 0, 1 and 2 for the three parts, or null."""
-    parts, dataset = _for_each_node(dataset, rows)
-    codes = torch.tensor(parts.fill_null(-1).to_numpy())
-    return replace(dataset, split=Split(*((codes == code).nonzero()[:, 0] for code in range(3))))

@@ -19,6 +19,8 @@ _Column = Annotated[str, BeforeValidator(str)] | None
 class ReadOptions(Settings):
     role: str = Field("", exclude=True)
     """Empty for DATA itself."""
+    node_types: tuple[str, ...] = Field((), exclude=True)
+    """Those of the graph that this file's rows are joined to."""
     kind: Literal["edges", "features"] | None = None
     separator: Annotated[str, Field(min_length=1, max_length=1), _Symbol] | None = None
     header: bool | None = None
@@ -30,7 +32,14 @@ class ReadOptions(Settings):
     source: _Column = None
     target: _Column = None
     weight: _Column = None
+    relation: _Column = None
+    bipartite: bool | None = None
+    directed: bool | None = None
     id: _Column = None
+    type: str | None = None
+    task: Literal["classes", "regression", "multi-label"] | None = None
+    categories: Annotated[tuple[str, ...], Listed] = ()
+    text: Annotated[tuple[str, ...], Listed] = ()
     column: _Column = None
     ignore: Annotated[tuple[str, ...], Listed] = ()
     missing: Literal["refuse", "zero"] = "refuse"
@@ -59,7 +68,7 @@ def options_by_role(read: Mapping[str, Any], given: Container[str]) -> dict[str,
     values: dict[str, dict[str, Any]] = {role: {"role": role} for role in ("", *ROLES)}
     for key, value in read.items():
         role, _, name = key.rpartition(".")
-        if role not in values or name == "role":
+        if role not in values or name in ("role", "node_types"):
             raise InputError(f"--read {key}: the file before a dot must be one of {', '.join(ROLES)}")
         if role and role not in given:
             raise InputError(f"--read {key} is about a file, and --{role} names none")
