@@ -1,7 +1,9 @@
 """Users' graphs and features: checks, names and ids, scaling, and collections."""
 
 from .collections import MAX_CATEGORIES, Graphs, batched, collect, is_collection, members_of, with_labels
+from .columns import KIND, TableEncoder, as_table, kind_of, needs_encoding, numbers_in
 from .features import check_features, is_table, stacked
+from .heterographs import flattened, is_heterograph
 from .inputs import Inputs, features_of
 from .node_ids import (
     as_node_ids,

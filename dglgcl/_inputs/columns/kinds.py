@@ -1,0 +1,141 @@
+"""What a column of a table holds."""
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from dglgcl._inputs.features import check_features
+from dglgcl._inputs.node_ids import as_text
+from dglgcl._inputs.schema import column_names, describe_features
+from dglgcl._utils.errors import InputError
+
+Kind = Literal["numbers", "vectors", "categories", "dates", "text", "ids", "empty"]
+KIND = b"dglgcl.kind"
+"""In a field's metadata, where a reader has settled it."""
+
+_SAMPLE = 10_000
+_ID_NAME = re.compile(r"(?i:(.*[ _])?(id|uuid|guid))|.*[a-z](Id|ID)")
+_DATE = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d).*)?$"
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+_SEVERAL_WORDS = r"\S[\s|;,]+\S|\p{Han}{2}|\p{Hiragana}|\p{Thai}"
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
+    return any(test(kind) for test in tests)
+
+
+def texts(column: pa.ChunkedArray) -> pa.Array:
+    """Trimmed, and null where a cell is empty. The items of a list are joined."""
+    if hasattr(column.type, "value_field"):
+        column = pc.binary_join(column.cast(pa.list_(pa.string())), ", ")
+    cells = pc.utf8_trim_whitespace(as_text(column))
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+def seconds(column: pa.ChunkedArray, day_first: bool) -> np.ndarray[Any, Any]:
+    """Since 1970, on the local clock. NaN for a cell that is no date."""
+    cells = pc.replace_substring_regex(texts(column), _YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2")
+    parts = pc.extract_regex(cells, _DATE).flatten()
+    year, month, day, hour, minute = (np.asarray(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in parts)
+    months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]").astype(float) + day - 1
+    return np.where((month <= 12) & (day <= 31), 86_400 * days + 3600 * hour + 60 * minute, np.nan)
+
+
+def is_day_first(column: pa.ChunkedArray) -> bool:
+    """The order under which more cells are dates. A tie goes to the day, as most of the world writes it."""
+    return bool(np.isnan(seconds(column, True)).sum() <= np.isnan(seconds(column, False)).sum())
+
+
+def kind_of(field: pa.Field, column: pa.ChunkedArray) -> Kind:
+    if settled := (field.metadata or {}).get(KIND):
+        return settled.decode()
+    if column.null_count == len(column):
+        return "empty"
+    if pa.types.is_dictionary(column.type):
+        return "categories"
+    if hasattr(column.type, "value_field") and is_numeric(column.type.value_type):
+        return "vectors"
+    named_id = bool(_ID_NAME.fullmatch(field.name))
+    if is_numeric(column.type) and not named_id:
+        return "numbers"
+    try:
+        present = column.drop_null()
+        cells = texts(present.take(np.arange(0, len(present), 1 + len(present) // _SAMPLE))).drop_null()
+    except pa.ArrowException:
+        raise InputError(f"the column {field.name!r} holds {column.type}, of which no features can be made") from None
+    if not len(cells):
+        return "empty"
+    distinct = pc.count_distinct(cells).as_py() / len(cells)
+    if np.isnan(seconds(cells, is_day_first(cells))).mean() < 0.1:
+        return "dates"
+    if not named_id and distinct > 0.2 and pc.mean(pc.match_substring_regex(cells, _SEVERAL_WORDS)).as_py() > 0.2:
+        return "text" if distinct * len(cells) > 20 or distinct > 0.5 else "categories"
+    return "ids" if distinct > 0.9 and pc.count_distinct(texts(present)).as_py() > 0.9 * len(present) else "categories"
+
+
+def as_table(features: Any) -> pa.Table:
+    """From pandas or Polars, or a matrix. One without names becomes a column of vectors."""
+    if (names := column_names(features)) is None:
+        rows = check_features(features).to_dense().cpu().numpy()
+        offsets = np.arange(len(rows) + 1) * rows.shape[1]
+        return pa.table({"features": pa.LargeListArray.from_arrays(offsets, rows.ravel())})
+    if isinstance(features, Tensor):
+        return pa.table(list(features.numpy(force=True).T), names)
+    if not hasattr(features, "iloc"):
+        return pa.table(features).rename_columns(names)
+    columns = {}
+    for at, name in enumerate(names):
+        try:
+            columns[name] = pa.array(features.iloc[:, at], from_pandas=True)
+        except pa.ArrowException as error:
+            raise InputError(f"the column {name!r} mixes kinds of values: {error}") from error
+    return pa.table(columns)
+
+
+def needs_encoding(features: Any) -> bool:
+    """Whether this is a table with a column that is not all numbers."""
+    if isinstance(features, Tensor) or column_names(features) is None:
+        return False
+    table = as_table(features)
+    return any(
+        column.null_count or kind_of(field, column) != "numbers"
+        for field, column in zip(table.schema, table.columns, strict=True)
+    )
+
+
+def number_rows(columns: list[pa.ChunkedArray], names: list[str]) -> np.ndarray[Any, Any]:
+    """Columns of numbers or vectors side by side, with NaN for an empty cell."""
+    parts = []
+    for name, column in zip(names, columns, strict=True):
+        try:
+            if hasattr(column.type, "value_field"):
+                present, width = np.asarray(column.is_valid()), pc.min_max(pc.list_value_length(column)).as_py()
+                if width["min"] != width["max"]:
+                    raise InputError(f"the lists in the column {name!r} differ in length")
+                parts.append(np.full((len(column), width["max"] or 0), np.nan, np.float32))
+                parts[-1][present] = np.asarray(pc.list_flatten(column)).reshape(present.sum(), width["max"] or 0)
+            else:
+                parts.append(np.asarray(column.cast(pa.float32(), safe=False))[:, None])
+        except pa.ArrowException as error:
+            raise InputError(f"the column {name!r} must hold numbers: {error}") from error
+    return np.concatenate(parts, 1)
+
+
+def numbers_in(table: pa.Table, wanted: tuple[str, ...] | None) -> Tensor:
+    """For a model that was fitted on numbers alone: its columns by name or, if it has no names, all numeric ones."""
+    numeric = [field.name for field in table.schema if is_numeric(getattr(field.type, "value_type", field.type))]
+    names = [name for name in table.column_names if name in (wanted or numeric)]
+    if not names:
+        raise InputError(f"this model was fitted on numbers, and the table has only {', '.join(table.column_names)}")
+    rows = number_rows([table[name] for name in names], names)
+    if np.isnan(rows).any():
+        raise InputError("the table has empty cells, and this model was fitted on one without any; fill them")
+    describe_features(features := torch.from_numpy(rows), tuple(names) * (len(names) == rows.shape[1]), None)
+    return features
