@@ -40,7 +40,7 @@ def node_scores(model: Method[Any], dataset: Dataset, args: argparse.Namespace) 
     seconds, scores = time.perf_counter() - started, {}
     if checks:
         scores[f"{'GCN' if isinstance(model, SUBLIME) else 'probe'}, selected epoch"] = max(
-            checks, key=lambda s: s.valid
+            checks, key=lambda s: s.merit
         )
     scores |= {f"GCN, {subject}": score for subject, score in comparison.graph_scores(task).items()}
     scores |= {f"probe, {subject}": probe_score(make(), task) for subject, make in comparison.embeddings().items()}

@@ -12,7 +12,8 @@ from dglgcl._graph import dgl, type_of_each_node
 from dglgcl._inputs import as_text
 from dglgcl._utils.errors import InputError
 
-UNLABELLED = -1
+from .targets import UNLABELLED as UNLABELLED
+from .targets import has_label
 
 
 class Split(NamedTuple):
@@ -28,9 +29,11 @@ class Dataset:
     features: Any
     """A dense tensor, a SciPy sparse matrix, or an Arrow table where some cells are no numbers. None without any."""
     labels: Tensor | None = None
-    """A class for each node, -1 where it is unknown."""
+    """A class for each node, -1 where it is unknown. Or a column for each value to predict, or of 0 and 1 for each of
+    several labels, with NaN where it is unknown."""
     split: Split | None = None
     metric: str = "accuracy"
+    """Or "roc_auc" for two classes; "f1", "roc_auc" or "ap" for several labels; "rmse" for regression."""
     ogb_name: str | None = None
     edge_rows: int = 0
     """How many edges the files list, before they are symmetrised and merged."""
@@ -40,7 +43,7 @@ class Dataset:
     per_graph: bool = False
     """Whether `graph` is a batch of graphs, and labels and split are of those. A list of graphs always is."""
     class_names: tuple[str, ...] | None = None
-    """Of the labels 0, 1, 2 and so on, where the files have text."""
+    """Of the classes 0, 1, 2 and so on, or of the labels' columns, where the files name them."""
     feature_names: tuple[str, ...] = ()
     """The columns of a table that the features come from."""
     notes: tuple[str, ...] = ()
@@ -49,11 +52,6 @@ class Dataset:
     @property
     def is_collection(self) -> bool:
         return self.per_graph or isinstance(self.graph, list | tuple)
-
-    @property
-    def has_properties(self) -> bool:
-        """Several labels for a graph, or real ones."""
-        return self.ogb_name is not None and self.labels is not None and self.labels.is_floating_point()
 
     @property
     def node_types(self) -> NDArray[Any] | None:
@@ -87,7 +85,7 @@ class Dataset:
 
 def random_split(labels: Tensor, seed: int) -> Split:
     """10% / 10% / 80% of the labelled nodes."""
-    labelled = (labels >= 0).nonzero()[:, 0]
+    labelled = has_label(labels).nonzero()[:, 0]
     order = labelled[np.random.default_rng(seed).permutation(len(labelled))]
     tenth = max(1, len(order) // 10)
     return Split(order[:tenth], order[tenth : 2 * tenth], order[2 * tenth :])

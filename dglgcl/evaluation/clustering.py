@@ -10,7 +10,7 @@ from torch import Tensor
 from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import unit_rows
 
-from .metrics import Task
+from .task import Task
 
 _SEEDS = 10
 _FITTED_ROWS = 20_000
@@ -42,7 +42,7 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    share = min(1, _FEW_CLUSTERS / task.num_classes)
+    share = min(1, _FEW_CLUSTERS / task.num_outputs)
     quick = {} if share == 1 else {"init": "random", "max_iter": 10}  # k-means++ makes a pass for every cluster.
     labelled, scored = (task.labels >= 0).nonzero()[:, 0], max(_FITTED_ROWS, round(share * _SCORED_ROWS))
     labelled = labelled[Draws(0, "scored").subset(len(labelled), scored).sort().values]
@@ -52,6 +52,6 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
         sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes; the scores show it.
-            means = KMeans(task.num_classes, n_init=1, random_state=seed, **quick).fit(sample.numpy())
+            means = KMeans(task.num_outputs, n_init=1, random_state=seed, **quick).fit(sample.numpy())
         runs.append(compare_clusters(labels, means.predict(points.numpy())))
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}

@@ -13,7 +13,7 @@ from dglgcl.encoders import GCN
 from dglgcl.settings import Count, NonNegative, Positive, Rate, Settings
 from dglgcl_kernels import Matrix, SparseMatrix, reusing_memory, spmm
 
-from .metrics import Score, Task
+from .task import Score, Task
 
 
 class Classifier(Settings):
@@ -32,9 +32,10 @@ class Classifier(Settings):
 
 def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Classifier, seed: int) -> Score:
     """The GCN uses the weights of `graph` as they are. Validation labels pick its epoch."""
-    c, train, labels = classifier, task.split.train.to(graph.device), task.labels.to(graph.device)
+    c, train = classifier, task.split.train.to(graph.device)
+    targets = task.targets(task.split.train).to(graph.device)
     with seeded_torch(seed):
-        gcn = GCN([features.shape[1], *[c.hidden_dim] * (c.num_layers - 1), task.num_classes], c.dropout).to(
+        gcn = GCN([features.shape[1], *[c.hidden_dim] * (c.num_layers - 1), task.num_outputs], c.dropout).to(
             graph.device
         )
     decay = 0.07 / len(train) if c.weight_decay is None else c.weight_decay
@@ -54,12 +55,12 @@ def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Cla
         for epoch in range(1, c.epochs + 1):
             optimizer.zero_grad()
             predicted = logits(train_rows, Draws(seed, "classifier", epoch))
-            torch.nn.functional.cross_entropy(predicted, labels[train]).backward()
+            task.loss(predicted, targets).backward()
             optimizer.step()
             if epoch % c.check_every == 0 or epoch == c.epochs:
                 with torch.no_grad():
                     score = task.score(logits(graph, None).__getitem__)
-                best, waited = (score, 0) if score.valid > best.valid else (best, waited + 1)
+                best, waited = (score, 0) if score.merit > best.merit else (best, waited + 1)
                 if waited >= c.patience:
                     break
     return best

@@ -10,12 +10,14 @@ from dglgcl._inputs import Inputs, with_labels
 from dglgcl._utils.errors import InputError
 from dglgcl.methods.base import Method, encode, fitted_copy
 
-from .metrics import Score, Task
 from .probe import probe_score
 from .svm import can_cross_validate, svm_score
+from .task import Score, Task
 
 
 def with_training_labels(inputs: Inputs, task: Task) -> Inputs:
+    if task.classes is None:
+        raise InputError(f"--semi-supervised needs classes, and this task is {task.kind}; use finetune after training")
     labels = torch.full_like(task.labels, -1)
     labels[task.split.train] = task.classes[task.labels[task.split.train]]
     return with_labels(inputs, labels)
@@ -27,13 +29,15 @@ def has_classifier(model: Method[Any]) -> bool:
 
 @torch.no_grad()
 def classifier_score(model: Any, inputs: Inputs, task: Task) -> Score:
+    assert task.classes is not None
     logits = model.network_.classifier(encode(model, inputs)).cpu()
     unseen = max(0, int(task.classes.max()) + 1 - logits.shape[1])
     return task.score(torch.nn.functional.pad(logits, (0, unseen), value=-1e30)[:, task.classes].__getitem__)
 
 
 def check_same_labels(model: Any, inputs: Inputs, task: Task) -> None:
-    if not torch.equal(fingerprint(with_training_labels(inputs, task).labels), model.network_.labelled_with.cpu()):
+    given = None if task.classes is None else with_training_labels(inputs, task).labels
+    if not torch.equal(fingerprint(given), model.network_.labelled_with.cpu()):
         raise InputError("this model was fitted with other labels than this split's training ones; a score could leak")
 
 

@@ -7,7 +7,7 @@ from dglgcl.methods.base import GraphLearner
 from dglgcl_kernels import Matrix, squared_norms
 
 from .gcn import Classifier, gcn_score
-from .metrics import Score, Task
+from .task import Score, Task
 
 _ROW_LENGTH = 4
 
@@ -33,4 +33,4 @@ def plain_graph_score(model: GraphLearner[Any], inputs: Inputs, task: Task) -> S
     plain, x = model.plain_graph(inputs), _features(model, inputs)
     classifiers = dict.fromkeys([Classifier.checked(model.classifier_settings()), Classifier()])
     scores = [gcn_score(plain, x, task, classifier, model.settings_.seed) for classifier in classifiers]
-    return max(scores, key=lambda score: score.valid)
+    return max(scores, key=lambda score: score.merit)

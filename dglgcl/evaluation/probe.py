@@ -1,49 +1,80 @@
-"""Scoring embeddings: L2-regularised logistic regression, fitted to convergence."""
+"""Scoring embeddings: L2-regularised logistic or linear regression, fitted to convergence."""
+
+from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dglgcl_kernels import unit_rows
 
-from .metrics import Score, Task
+from .task import Score, Task
 
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 """scikit-learn's C, for rows of length one."""
+_RIDGE_INVERSE_PENALTIES = (0.001, 0.01, *INVERSE_PENALTIES, 1000.0)
 _GRADIENT_TOLERANCE = 1e-4
 _MAX_ITERATIONS = 2000
 
 
+class _PrincipalAxes:
+    """Centred rows in the axes that they span, where their covariance is diagonal."""
+
+    def __init__(self, x: Tensor) -> None:
+        self._mean = x.mean(0)
+        centred = x - self._mean
+        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(x))
+        spanned = variances > 1e-7 * variances[-1]
+        self.variances, self._axes = variances[spanned].float()[:, None], axes[:, spanned].float()
+        self.x = centred @ self._axes
+
+    def for_given_rows(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        weight = self._axes @ weight
+        return weight, bias - self._mean @ weight
+
+
 class LogisticRegression:
-    """Minimises mean cross-entropy + |W|^2 / (2 C n) by L-BFGS.
+    """Minimises mean cross-entropy + |W|^2 / (2 C n) by L-BFGS: over classes, or for each column of 0, 1 and NaN.
 
     It works in the principal axes of the data, each scaled by its curvature. The optimum is the same, and
     ill-conditioned embeddings take tens of iterations instead of thousands.
     """
 
-    def __init__(self, x: Tensor, labels: Tensor, num_classes: int) -> None:
-        self._mean, self._labels = x.mean(0), labels
-        centred = x - self._mean
-        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(x))
-        spanned = variances > 1e-7 * variances[-1]
-        self._variances, self._axes = variances[spanned].float()[:, None], axes[:, spanned].float()
-        self._x = centred @ self._axes
-        self._weight, self._bias = x.new_zeros(self._x.shape[1], num_classes), x.new_zeros(num_classes)
+    def __init__(self, x: Tensor, labels: Tensor, num_outputs: int) -> None:
+        self._axes, self._labels = _PrincipalAxes(x), labels
+        self._weight, self._bias = x.new_zeros(self._axes.x.shape[1], num_outputs), x.new_zeros(num_outputs)
+        self._curvature = x.new_full((1, num_outputs), 1 / num_outputs)
+        if labels.ndim == 2:
+            self._known, self._labels = ~labels.isnan(), labels.nan_to_num()
+            counts = self._known.sum(0) + 1
+            shares = (self._labels.sum(0) + 0.5) / counts
+            self._bias, self._curvature = shares.logit(), (shares * (1 - shares) * counts / len(x))[None]
+
+    def _loss_and_errors(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The errors are the gradient of the summed loss. Subnormal ones would slow their product down."""
+        if self._labels.ndim == 2:
+            losses = binary_cross_entropy_with_logits(logits, self._labels, reduction="none").mul_(self._known)
+            errors = logits.clamp_(min=-60).sigmoid_().sub_(self._labels).mul_(self._known)
+            return losses.sum(dtype=torch.float64) / len(logits), errors
+        logs, rows = logits.log_softmax(1), torch.arange(len(logits), device=logits.device)
+        loss = -logs[rows, self._labels].mean(dtype=torch.float64)
+        errors = logs.clamp_(min=-60).exp_()
+        errors[rows, self._labels] -= 1
+        return loss, errors
 
     def fit(self, inverse_penalty: float) -> tuple[Tensor, Tensor]:
         """The weights and the bias. Each fit starts from the last one's solution."""
-        x, (size, classes) = self._x, (len(self._x), len(self._bias))
-        penalty, rows = 1 / (inverse_penalty * size), torch.arange(size, device=x.device)
-        scales = torch.cat([self._variances / classes + penalty, x.new_full((1, 1), 1 / classes)]).rsqrt()
+        x = self._axes.x
+        penalty = 1 / (inverse_penalty * len(x))
+        scales = torch.cat([self._axes.variances * self._curvature + penalty, self._curvature]).rsqrt()
         point = (torch.cat([self._weight, self._bias[None]]) / scales).requires_grad_()
 
         @torch.no_grad()
         def objective() -> Tensor:
             self._weight, self._bias = (point * scales)[:-1], (point * scales)[-1]
-            logs = torch.addmm(self._bias, x, self._weight).log_softmax(1)
-            loss = -logs[rows, self._labels].mean(dtype=torch.float64)
-            errors = logs.clamp_(min=-60).exp_()  # Subnormal numbers would slow the product down.
-            errors[rows, self._labels] -= 1
-            point.grad = torch.cat([x.T @ errors / size + penalty * self._weight, errors.mean(0)[None]]) * scales
+            loss, errors = self._loss_and_errors(torch.addmm(self._bias, x, self._weight))
+            point.grad = torch.cat([x.T @ errors / len(x) + penalty * self._weight, errors.mean(0)[None]]) * scales
             return loss + penalty / 2 * self._weight.double().square().sum()
 
         torch.optim.LBFGS(
@@ -54,22 +85,53 @@ class LogisticRegression:
             line_search_fn="strong_wolfe",
         ).step(objective)
         objective()
-        weight = self._axes @ self._weight
-        return weight, self._bias - self._mean @ weight
+        return self._axes.for_given_rows(self._weight, self._bias)
+
+
+class Ridge:
+    """Minimises the summed squared error + |W|^2 / C for each column, over the rows where that is not NaN."""
+
+    def __init__(self, x: Tensor, targets: Tensor) -> None:
+        self._parts = []
+        for columns in targets.split(1, 1) if targets.isnan().any() else [targets]:
+            known = ~columns[:, 0].isnan()
+            axes, mean = _PrincipalAxes(x[known]), columns[known].mean(0)
+            self._parts.append((axes, axes.x.T @ (columns[known] - mean), len(axes.x) * axes.variances, mean))
+            del axes.x
+
+    def fit(self, inverse_penalty: float) -> tuple[Tensor, Tensor]:
+        fits = [
+            axes.for_given_rows(products / (squares + 1 / inverse_penalty), mean)
+            for axes, products, squares, mean in self._parts
+        ]
+        return torch.cat([weight for weight, _ in fits], 1), torch.cat([bias for _, bias in fits])
+
+
+def _outputs(weight: Tensor, bias: Tensor, embeddings: Tensor, rows: Tensor) -> Tensor:
+    return torch.cat([torch.addmm(bias, unit_rows(embeddings[some]), weight) for some in rows.split(2**14)])
+
+
+@dataclass(frozen=True)
+class Probe:
+    weight: Tensor
+    bias: Tensor
+    score: Score
+
+    def outputs(self, embeddings: Tensor) -> Tensor:
+        """For `Task.predictions`."""
+        return _outputs(self.weight, self.bias, embeddings, torch.arange(len(embeddings)))
+
+
+def fit_probe(embeddings: Tensor, task: Task) -> Probe:
+    """Rows are scaled to length one, and validation labels pick the penalty."""
+    train, is_ridge = task.split.train, task.kind == "regression"
+    data = unit_rows(embeddings[train]), task.targets(train).to(embeddings.device)
+    model = Ridge(*data) if is_ridge else LogisticRegression(*data, task.num_outputs)
+    del data
+    fits = map(model.fit, _RIDGE_INVERSE_PENALTIES if is_ridge else INVERSE_PENALTIES)
+    probes = (Probe(*fit, task.score(partial(_outputs, *fit, embeddings))) for fit in fits)
+    return max(probes, key=lambda probe: probe.score.merit)
 
 
 def probe_score(embeddings: Tensor, task: Task) -> Score:
-    """Rows are scaled to length one, and validation labels pick the penalty."""
-    train = task.split.train
-    regression = LogisticRegression(
-        unit_rows(embeddings[train]), task.labels[train].to(embeddings.device), task.num_classes
-    )
-
-    def scored(weight: Tensor, bias: Tensor) -> Score:
-        def predict(nodes: Tensor) -> Tensor:
-            return torch.cat([torch.addmm(bias, unit_rows(embeddings[some]), weight) for some in nodes.split(2**14)])
-
-        return task.score(predict)
-
-    scores = [scored(*regression.fit(strength)) for strength in INVERSE_PENALTIES]
-    return max(scores, key=lambda score: score.valid)
+    return fit_probe(embeddings, task).score

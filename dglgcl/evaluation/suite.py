@@ -21,9 +21,9 @@ from .clustering import MOST_CLUSTERS, clustering_scores
 from .graph_suite import classifier_score, graph_scores, has_classifier
 from .learned_graph import learned_graph_score, plain_graph_score
 from .links import EdgeSplit, link_scores, split_edges
-from .metrics import Score, Task
 from .probe import probe_score
 from .smoothness import smoothness
+from .task import Score, Task
 
 GCN_UP_TO = 500_000
 """Nodes. Three full-graph GCNs would take hours on a larger graph."""
@@ -75,16 +75,19 @@ class Comparison:
 
 
 def selection_score(model: Method[Any], inputs: Inputs, task: Task) -> Score:
-    note_labels_read(model, inputs, task.labels, torch.cat([task.split.train, task.split.valid]))
+    note_labels_read(model, inputs, task.marks, torch.cat([task.split.train, task.split.valid]))
     if _scored_by_gcn(model, inputs):
         return learned_graph_score(model, inputs, task)
     return classifier_score(model, inputs, task) if has_classifier(model) else probe_score(encode(model, inputs), task)
 
 
 def validation_score(model: Method[Any], dataset: Dataset) -> float:
-    """For `fit(select=...)`: a GCN's score on SUBLIME's graph, or else the probe's. It reads no test label."""
+    """For `fit(select=...)`: a GCN's score on SUBLIME's graph, or else the probe's. It reads no test label.
+
+    Higher is better, so for regression it is minus the RMSE.
+    """
     inputs = model.inputs(dataset.graph, dataset.features).using(Runtime(joined_ranks()))
-    return selection_score(model, inputs, Task(dataset)).valid
+    return selection_score(model, inputs, Task(dataset)).merit
 
 
 def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
@@ -92,16 +95,12 @@ def check_test_unseen(model: Method[Any], inputs: Inputs, task: Task) -> None:
     if model.selected_on_ is None or len(model.selected_on_) != len(inputs):
         return
     read = model.selected_on_ >= 0
-    same_nodes = was_fitted_on(model, inputs) or (model.selected_on_ == task.labels)[read].float().mean() > 0.9
+    same_nodes = was_fitted_on(model, inputs) or (model.selected_on_ == task.marks)[read].float().mean() > 0.9
     if same_nodes and (seen := int(read[task.split.test].sum())):
         raise InputError(
             f"the labels of {seen:,} rows picked this model's epoch, and would now be test labels; "
             "keep the split that it was trained with, or train again"
         )
-
-
-def _both(score: Score) -> dict[str, float]:
-    return {"valid": score.valid, "test": score.test()}
 
 
 def _memory_advice() -> str:
@@ -114,7 +113,8 @@ def evaluate(
     """{"metric": ..., "probe" | "clustering" | "gcn" | "smoothness": {subject: {name: score}}}.
 
     The subjects are the trained model, the same model untrained, and a baseline that needs no training.
-    Only SUBLIME has "gcn", and "smoothness" needs a graph. A collection has "probe" and "svm", or "classifier".
+    Only SUBLIME has "gcn", "clustering" needs classes, and "smoothness" a graph. A collection has "probe" and "svm",
+    or "classifier". "valid" and "test" are in the main metric, and further ones have names such as "test_r2".
     """
     fit_of(model)
     with running(progress, _memory_advice) as runtime:
@@ -134,15 +134,15 @@ def evaluate_checked(
     check_test_unseen(model, inputs, task)
     if inputs.members is not None:
         kinds = graph_scores(model, inputs, task, embeddings() if embeddings else None)
-        return {"metric": task.metric} | {k: {s: _both(v) for s, v in rows.items()} for k, rows in kinds.items()}
+        return {"metric": task.metric} | {k: {s: v.to_json() for s, v in rows.items()} for k, rows in kinds.items()}
     comparison = Comparison(model, inputs)
     with inputs.runtime.progress.task("Scoring the graphs"):
-        graphs = {subject: _both(score) for subject, score in comparison.graph_scores(task).items()}
+        graphs = {subject: score.to_json() for subject, score in comparison.graph_scores(task).items()}
     scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
     for subject, make in inputs.runtime.progress.track([*comparison.embeddings(embeddings).items()], "Scoring"):
         vectors = make()
-        scores["probe"][subject] = _both(probe_score(vectors, task))
-        if task.num_classes <= MOST_CLUSTERS:
+        scores["probe"][subject] = probe_score(vectors, task).to_json()
+        if task.kind == "classes" and task.num_outputs <= MOST_CLUSTERS:
             scores["clustering"][subject] = clustering_scores(vectors, task)
         if inputs.adjacency is not None:
             scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
 
-from .metrics import Score
+from .task import Score
 
 PENALTIES = (0.1, 1.0, 10.0, 100.0, 1000.0)
 MOST_GRAPHS = 6000

@@ -1,39 +1,14 @@
-"""What fine-tuning learns: one class for each node, pair or graph, or OGB's tables of properties."""
-
-from collections.abc import Callable
+"""The link task of fine-tuning: pairs of nodes, labelled by whether they are an edge."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from dglgcl._graph import dgl
-from dglgcl._utils.errors import InputError
-from dglgcl.data import Dataset, Split, ogb
-from dglgcl.evaluation import Score, Task, split_edges
+from dglgcl.data import Dataset, Split
+from dglgcl.evaluation import Task, split_edges
 from dglgcl.evaluation.links import TEST_SHARE, VALID_SHARE
 
 _TRAINING_SHARE = 0.1
-
-
-class Properties:
-    """Several yes-or-no or real values for each graph, with NaN where one is missing. OGB's evaluator scores them."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        if dataset.labels is None or dataset.ogb_name is None or dataset.split is None:
-            raise InputError(f"the labels of {dataset.name} must be one whole number for each node or graph")
-        self.labels, self.split, self.metric = dataset.labels, dataset.split, dataset.metric
-        self.num_classes, self._evaluator = self.labels.shape[1], ogb.evaluator(dataset.ogb_name)
-
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        measure, known = mse_loss if self.metric == "rmse" else binary_cross_entropy_with_logits, ~labels.isnan()
-        return (measure(outputs, labels.nan_to_num(), reduction="none") * known).sum() / known.sum().clamp(min=1)
-
-    def score(self, predict: Callable[[Tensor], Tensor]) -> Score:
-        def measure(ids: Tensor) -> float:
-            (value,) = self._evaluator.eval({"y_true": self.labels[ids], "y_pred": predict(ids).cpu()}).values()
-            return float(value) * (1 if self.metric == "rmse" else 100)
-
-        return Score(measure(self.split.valid), lambda: measure(self.split.test))
 
 
 def link_task(graph: dgl.DGLGraph | None, seed: int) -> tuple[dgl.DGLGraph, Tensor, Task]:

@@ -25,7 +25,7 @@ from dglgcl_kernels import reusing_memory
 
 from .network import Downstream, Example
 from .settings import FinetuneSettings
-from .targets import Properties, link_task
+from .targets import link_task
 
 TaskName = Literal["node", "link", "graph"]
 
@@ -41,10 +41,11 @@ def _outputs(network: Downstream, example: Example, ids: Tensor) -> Tensor:
 
 
 class _Tuning(Objective):
-    def __init__(self, network: Downstream, example: Example, targets: Task | Properties, s: FinetuneSettings) -> None:
+    def __init__(self, network: Downstream, example: Example, targets: Task, s: FinetuneSettings) -> None:
         super().__init__()
         self.network, self.example, self.targets, self.settings = network, example, targets, s
-        self.ids, self.labels = (t.to(example.prepared.graph.device) for t in (targets.split.train, targets.labels))
+        train = targets.split.train
+        self.ids, self.wanted = (t.to(example.prepared.graph.device) for t in (train, targets.targets(train)))
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         s, named = self.settings, list(self.network.named_parameters())
@@ -55,8 +56,8 @@ class _Tuning(Objective):
         return [torch.optim.Adam(groups, weight_decay=s.weight_decay, fused=True)]
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
-        ids = self.ids[batch.nodes]
-        return self.targets.loss(self.network(self.example, ids, self.settings.dropout, draws), self.labels[ids])
+        outputs = self.network(self.example, self.ids[batch.nodes], self.settings.dropout, draws)
+        return self.targets.loss(outputs, self.wanted[batch.nodes])
 
     def validate(self) -> Score:
         some = Draws(self.settings.seed, "calibration").subset(len(self.ids), _GRAPHS_AT_ONCE).to(self.ids.device)
@@ -74,7 +75,7 @@ class FineTuned:
     history_: History
     selected_epoch_: int
     classes_: Tensor | None
-    """The label of each column of `predict`; None for a table of properties."""
+    """The label of each column of `predict`; None unless the labels are classes."""
     feature_names_: Names | None
 
     def __init__(self, model: Method[Any], task: TaskName, settings: FinetuneSettings) -> None:
@@ -96,28 +97,25 @@ class FineTuned:
         operator = None if attributes is None else gcn_operator(inputs.graph)
         return Example(model.prepare(inputs), attributes, None if pairs is None else pairs.to(model.device), operator)
 
-    def _fit(
-        self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task | Properties, runtime: Runtime
-    ) -> None:
+    def _fit(self, encoder: AdaptableEncoder, freeze: int, example: Example, targets: Task, runtime: Runtime) -> None:
         s, whole = self.settings, example.prepared.members is None
         if whole and len(example.prepared) * self.model.encoder_dim_ > MAX_NODE_VALUES:
             most = MAX_NODE_VALUES // self.model.encoder_dim_
             raise InputError(f"one graph is fine-tuned whole, which at this width is limited to {most:,} nodes")
         with seeded_torch(s.seed):
-            network = Downstream(encoder, self.model.encoder_dim_, targets.num_classes, example, freeze)
+            network = Downstream(encoder, self.model.encoder_dim_, targets.num_outputs, example, freeze)
         objective = _Tuning(network.to(self.model.device, torch.float32), example, targets, s)
-        sign = -1 if targets.metric == "rmse" else 1
         batches = {"batch_size": s.batch_size or (None if whole or s.full_graph else 32), "full_graph": whole}
         schedule = Schedule.of(s.model_copy(update=batches), len(objective.ids), runtime.ranks.count)
         every = s.select_every or math.ceil(schedule.epochs / _CHECKS)
-        selection = Selection(network, lambda: sign * objective.validate().valid, every)
+        selection = Selection(network, lambda: objective.validate().merit, every)
         self.history_ = Training(objective, schedule, self.model.device, runtime, selection).run()
         self.network_, self.selected_epoch_ = network, selection.restore_best() or 0
         self.score_, self.metric_ = objective.validate(), targets.metric
-        self.classes_ = targets.classes if isinstance(targets, Task) else None
+        self.classes_, self._targets = targets.classes, targets
 
     def predict(self, graph: Any, features: Any = None, *, pairs: Any = None) -> Tensor:
-        """Class probabilities for each node, graph, or one of the (2, m) `pairs`; or the graphs' properties."""
+        """For each node, graph, or one of the (2, m) `pairs`: each class's or label's probability, or the values."""
         if (pairs is None) == (self.task == "link") or (pairs is not None and len(pairs) != 2):
             raise InputError("pairs, two rows of node numbers, are needed for the link task and for no other")
         ends = None if pairs is None else torch.stack([row_numbers(row, graph.num_nodes(), "pairs") for row in pairs])
@@ -126,23 +124,17 @@ class FineTuned:
         if width != (0 if example.attributes is None else example.attributes.shape[1]):
             raise InputError(f"this network was fine-tuned with {width} features for a node")
         rows = len(example.prepared) if ends is None else ends.shape[1]
-        outputs = _outputs(self.network_, example, torch.arange(rows))
-        if self.classes_ is not None:
-            return outputs.softmax(1)
-        return outputs if self.metric_ == "rmse" else outputs.sigmoid()
+        return self._targets.predictions(_outputs(self.network_, example, torch.arange(rows)))
 
 
-def _without_leaks(
-    model: Method[Any], dataset: Dataset, graph: Any, targets: Task | Properties, runtime: Runtime
-) -> Method[Any]:
+def _without_leaks(model: Method[Any], dataset: Dataset, graph: Any, targets: Task, runtime: Runtime) -> Method[Any]:
     """Pre-training on this very data may have seen what is now held out. `graph` lacks the held-out edges."""
     inputs = model.inputs(dataset.graph, dataset.features)
     if not was_fitted_on(model, inputs):
         return model
     if graph is not dataset.graph:
         return fitted_copy(model, model.inputs(graph, dataset.features).using(runtime))
-    if isinstance(targets, Task):
-        check_same_labels(model, inputs, targets)
+    check_same_labels(model, inputs, targets)
     return model
 
 
@@ -169,13 +161,12 @@ def finetune(
     if not isinstance(getattr(model.network_, "encoder", None), AdaptableEncoder):
         raise InputError(f"AutoGCL and structural models can be fine-tuned; score {model.title} with evaluate")
     graph, pairs = dataset.graph, None
-    targets: Task | Properties
     if task == "link":
         graph, pairs, targets = link_task(dataset.graph, split)
     else:
-        targets = Properties(dataset) if dataset.has_properties else Task(dataset)
+        targets = Task(dataset)
     with running(progress, lambda: "load the model with device='cpu'") as runtime, reusing_memory():
-        if pretrained and isinstance(targets, Task) and task != "link" and model.selected_on_ is not None:
+        if pretrained and task != "link" and model.selected_on_ is not None:
             check_test_unseen(model, model.inputs(dataset.graph, dataset.features), targets)
         if pretrained and (task == "link" or has_classifier(model)):
             model = _without_leaks(model, dataset, graph, targets, runtime)

@@ -70,7 +70,7 @@ def train_run(
         dataset = load_data(source, model, runtime.progress)
         if links:  # What would stop the scoring is refused before training.
             split_edges(dataset.one_graph, source.split_number)
-        scored = evaluate and dataset.labels is not None and not dataset.has_properties
+        scored = evaluate and dataset.labels is not None
         task = Task(dataset) if scored or select == "valid" or semi_supervised else None
         selecting_task = task if select == "valid" else None
         with runtime.progress.task("Preparing"):
@@ -131,7 +131,7 @@ def _fit_and_save(
 ) -> Method[Any]:
     loaded, select = (
         time.perf_counter(),
-        (lambda now: selection_score(now, inputs, selecting_task).valid) if selecting_task else None,
+        (lambda now: selection_score(now, inputs, selecting_task).merit) if selecting_task else None,
     )
     model = fitted_copy(model, inputs, select, checkpoints)
     fitted = time.perf_counter()

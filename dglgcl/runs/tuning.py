@@ -46,7 +46,7 @@ def finetune_run(
         check_unrecorded_selection(RunFolder(Path(run)), model, dataset)
         tune = partial(finetune, model, dataset, task, split=source.split_number, progress=shown, **settings)
         subjects = {"pretrained": (tuned := tune()), "scratch": tune(pretrained=False)}
-        scores = {name: {"valid": one.score_.valid, "test": one.score_.test()} for name, one in subjects.items()}
+        scores = {name: one.score_.to_json() for name, one in subjects.items()}
         shown.say(*tuning_tables(f"{dataset.name}, {tuned.task} task", tuned.metric_, scores))
         if results:
             classes = None if tuned.classes_ is None else tuned.classes_.tolist()

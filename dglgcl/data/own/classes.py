@@ -11,34 +11,28 @@ import torch
 from torch import Tensor
 
 from dglgcl._inputs import match_key, numbered
-from dglgcl._utils.errors import InputError
-from dglgcl.data.dataset import UNLABELLED
+from dglgcl.data.targets import UNLABELLED
 
 from . import words
 from .options import ReadOptions
 
 
-def _whole_values(path: Path, texts: tuple[str, ...]) -> list[int] | None:
+def _whole_values(texts: tuple[str, ...]) -> list[int] | None:
     """None where the labels are names. 01 beside 1 is a name."""
-    if not all(words.is_number(text) and not text[-1].isalpha() for text in texts):
+    if not all(words.is_whole(text) and len(text) <= 18 for text in texts):
         return None
-    if odd := [text for text in texts if not words.is_whole(text) or len(text) > 18]:
-        raise InputError(f"{path}: a label must be a name or a whole number, not {odd[0]}")
     digits = [text.replace(",", ".").partition(".")[0] for text in texts]
     return list(map(int, digits)) if len(set(digits)) == len(set(map(int, digits))) else None
 
 
-def read_classes(cells: pa.Array, path: Path, options: ReadOptions) -> tuple[Tensor | None, Any, list[str]]:
+def read_classes(cells: pa.Array, path: Path, options: ReadOptions) -> tuple[Tensor, Any, list[str]]:
     """The labels, the classes' names, and notes. Whole numbers from 0 are themselves; others are numbered in order."""
     unknown, notes = ["", *([options.unknown, f"{options.unknown}.0"] if options.unknown else [])], []
     cells = pc.if_else(pc.is_in(cells, pa.array(unknown)), None, cells)
     distinct, place = numbered(match_key(cells.drop_null()))
     names = tuple(pc.utf8_normalize(distinct, "NFC").to_pylist())
-    if not options.column and len(place) > 5 and len(names) > 0.9 * len(place):  # As in Gephi's Label.
-        cause = f"nearly every node has its own label, such as {names[0]!r}, so these are names and not classes"
-        return None, None, [f"{path.name}: {cause}; if they are classes, add {options.flag('column=NAME')}"]
     spellings = {unicodedata.normalize("NFKC", name).casefold().rstrip("."): name for name in names}
-    values, alike = _whole_values(path, names), sorted({*names} - {*spellings.values()})
+    values, alike = _whole_values(names), sorted({*names} - {*spellings.values()})
     if alike and not (values or options.column):
         cause = f"{alike[0]!r} differs from another label only in its case or a period; mend it, or keep both as typed"
         raise options.ask(path, cause, "column=NAME")

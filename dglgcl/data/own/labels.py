@@ -1,6 +1,5 @@
 """Labels and splits from files, and putting them on a data set."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,76 +9,64 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
 import torch
+from numpy.typing import NDArray
 
 from dglgcl._inputs import as_text, places
 from dglgcl._utils.errors import InputError
 from dglgcl.data.assembly import reading
 from dglgcl.data.dataset import Dataset, Split, random_split
+from dglgcl.data.targets import as_targets
 
 from . import words
 from .arrays import is_array_file, load_array
-from .classes import read_classes
+from .columns import find_columns
 from .joining import NodeRows, for_each_node
+from .label_cells import Labels, read_labels
+from .label_table import label_texts as label_texts
+from .label_table import label_values
 from .options import ReadOptions
-from .row_ids import distinct_ids, id_column
+from .ragged import ragged_table
+from .row_ids import distinct_ids
 from .table import Table
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
+_METRICS = {"regression": "rmse", "multi-label": "f1"}
 
 
-def label_texts(table: Table, at: int) -> pa.Array:
-    """Null where a label is missing. Among names, NA or unknown may be one."""
-    cells = pc.if_else(pc.equal(table.text(at), ""), None, table.text(at))
-    marks = words.flags(pc.is_in(pc.utf8_lower(cells), words.NO_LABEL)) & (table.options.unknown is None)
-    if marks.any() and not words.may_be_numbers(cells.filter(~marks)).all():
-        cell = cells.filter(marks)[0].as_py()
-        raise table.error(marks, f"{cell!r} may be a missing label or a class", f"unknown={cell}", "unknown=nothing")
-    return pc.if_else(marks, None, cells)
+def _table_rows(table: Table, ids: pa.Array | None, columns: list[int], values: pa.Array) -> NodeRows:
+    note = f"{table.path.name}: {table.options.role} from column{'s' * (len(columns) > 1)} {table.listing(columns)}"
+    return NodeRows(table.path, table.options, ids, values, (note, table.account()), tuple(map(table.name, columns)))
 
 
-def read_column(table: Table, wanted: Sequence[str], nodes: pa.Array) -> tuple[pa.Array | None, int]:
-    """The ids, if there are any, and the place of the one column that the table is for."""
-
-    def starts_with_no_node() -> bool:
-        first, counting = table.first_row(), table.starts_by_counting()
-        if table.width > 1:
-            return not any(map(words.is_number, first)) and bool((places(as_text(first), nodes) < 0).all())
-        if counting and len(table) > len(nodes) + 1:
-            raise table.ask_about_header("pandas names a column 0")
-        return len(table) == len(nodes) + 1 and (counting or first[0] not in table.sample(0, 1))
-
-    table.settle_header(starts_with_no_node)
-    options = table.options
-    if table.width == 1 and table.gaps().any() and not (table.names and len(table) == len(nodes)):
-        raise table.error(table.gaps(), 'the empty line below may be a missing value; write "" there, or delete it')
-    ids_at = id_column(table, at := table.chosen(options.column) if options.column else table.named(wanted))
-    if ids_at is None and table.width == 2 and not options.id and None in map(table.named, (words.LABEL, words.SPLIT)):
-        ids_at = 1 if at == 0 else 0
-    others = sorted({*range(table.width)} - {ids_at, table.named(words.INDEX), table.named(words.LABEL + words.SPLIT)})
-    if at is not None and not options.column and others and len(table) > 2 and table.is_distinct(at):
-        others, at = [at, *others], None  # Gephi's Label is a name to display.
-    if at is None and len(others) != 1:
-        cause = f"any of the columns {table.listing(others)}" if others else "no column"
-        raise table.error(0, f"{cause} may hold the {options.role}", "column=NAME")
-    return None if ids_at is None else distinct_ids(table, ids_at), others[0] if at is None else at
+def _as_arrow(values: pa.Array | NDArray[Any]) -> pa.Array:
+    """A matrix becomes lists, so that its rows are joined as texts are."""
+    if isinstance(values, pa.Array):
+        return values
+    return pa.FixedSizeListArray.from_arrays(np.asarray(values, np.float32).ravel(), values.shape[1])
 
 
-def _column_rows(table: Table, ids: pa.Array | None, at: int, values: pa.Array) -> NodeRows:
-    note = f"{table.path.name}: {table.options.role} from column {table.listing([at])}"
-    return NodeRows(table.path, table.options, ids, values, (note, table.account()), (table.name(at),))
+def _array_values(path: Path, values: Any, options: ReadOptions) -> pa.Array:
+    if sp.issparse(values):
+        values = as_targets(values, "rmse", f"the labels in {path}")[0]
+    values = np.asarray(values).squeeze()
+    if values.ndim == 2 and values.size and values.dtype.kind in "biuf":
+        return _as_arrow(values)
+    if values.ndim != 1 or values.dtype.kind not in "biufU":
+        cause = f"it must hold a label or a row of numbers for each node, not {values.dtype} of shape {values.shape}"
+        raise options.ask(path, cause)
+    return as_text(pa.array(values.astype(np.float64) if values.dtype.kind in "bf" else values, from_pandas=True))
 
 
 def label_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
     with reading(path):
-        if not is_array_file(path):
-            ids, at = read_column(table := Table(path, options), words.LABEL, dataset.id_texts())
-            return _column_rows(table, ids, at, label_texts(table, at))
-        values, ids = load_array(path, options)
-        values = values if sp.issparse(values) else np.asarray(values).squeeze()
-        if sp.issparse(values) or values.ndim != 1 or values.dtype.kind not in "biufU":
-            raise InputError(f"{path} must hold one class for each node, not {values.dtype} of shape {values.shape}")
-        cells = as_text(pa.array(values.astype(np.float64) if values.dtype.kind in "bf" else values, from_pandas=True))
-        return NodeRows(path, options, ids, cells)
+        if is_array_file(path):
+            values, ids = load_array(path, options)
+            return NodeRows(path, options, ids, _array_values(path, values, options))
+        nodes = dataset.id_texts()
+        table = ragged_table(path, options, nodes) or Table(path, options)
+        ids_at, columns = find_columns(table, words.LABEL, nodes)
+        ids, values = label_values(table, ids_at, columns)
+        return _table_rows(table, ids, columns, _as_arrow(values))
 
 
 def _split_members(path: Path, options: ReadOptions, names: pa.Array) -> NodeRows:
@@ -102,20 +89,37 @@ def split_rows(path: Path, options: ReadOptions, dataset: Dataset) -> NodeRows:
     with reading(path):
         if is_array_file(path):
             return _split_members(path, options, dataset.id_texts())
-        ids, at = read_column(table := Table(path, options), words.SPLIT, dataset.id_texts())
+        ids_at, (at,) = find_columns(table := Table(path, options), words.SPLIT, dataset.id_texts())
         cells, codes = pc.utf8_lower(table.text(at)), {name: code for code, part in enumerate(_PARTS) for name in part}
         parts = pa.array(codes.values()).take(pc.index_in(cells, pa.array(codes.keys())))
         odd = words.flags(pc.and_not(parts.is_null(), pc.is_in(cells.fill_null(""), words.MISSING_CELLS)))
         if odd.any():
             raise table.error(odd, f"a part is train, valid, test or empty, not {cells.filter(odd)[0].as_py()!r}")
-        return _column_rows(table, ids, at, parts)
+        return _table_rows(table, None if ids_at is None else distinct_ids(table, ids_at), [at], parts)
+
+
+def _matrix_labels(lists: pa.Array, rows: NodeRows) -> Labels:
+    options, width = rows.options, lists.type.list_size
+    matrix = np.full((len(lists), width), np.nan, np.float32)
+    matrix[words.flags(lists.is_valid())] = np.asarray(lists.flatten()).reshape(-1, width)
+    if options.unknown and words.is_whole(options.unknown):
+        matrix[matrix == float(options.unknown.replace(",", "."))] = np.nan
+    metric, advice = _METRICS.get(options.task or "", "accuracy"), f"add {options.flag('task=regression')}"
+    labels, metric = as_targets(matrix, metric, f"the labels in {rows.path}", advice)
+    if options.task == "classes" and labels.ndim > 1:
+        raise options.ask(rows.path, "a node has several labels or values, which task=classes cannot take")
+    return Labels(labels, metric, rows.names if len(rows.names) == width else None)
 
 
 def with_labels(dataset: Dataset, rows: NodeRows, seed: int) -> Dataset:
+    """The values are texts, as from `label_texts`, or lists of numbers of one length."""
     cells, dataset = for_each_node(dataset, rows)
-    labels, names, notes = read_classes(cells, rows.path, rows.options)
+    if pa.types.is_fixed_size_list(cells.type):
+        labels, metric, names, notes = _matrix_labels(cells, rows)
+    else:
+        labels, metric, names, notes = read_labels(cells, dataset.id_texts(), rows.path, rows.options)
     split = None if labels is None else dataset.split or random_split(labels, seed)
-    about: dict[str, Any] = {"class_names": names, "metric": "accuracy", "ogb_name": None}
+    about: dict[str, Any] = {"class_names": names, "metric": metric, "ogb_name": None}
     return replace(dataset, labels=labels, split=split, notes=(*dataset.notes, *notes), **about)
 
 

@@ -15,13 +15,16 @@ from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import ScoreTable, image_of, new_axes
 from dglgcl._utils.files import write_text
 from dglgcl._utils.limits import gib
+from dglgcl.data import Dataset
 from dglgcl.evaluation import Task
 from dglgcl.runs.run_folder import RunFolder
 from dglgcl.runs.score_tables import link_tables, ranking_tables, score_tables
+from dglgcl.runs.summaries import type_counts
 
 from .embedding_map import embedding_map
 
 _REPORT = "report.html"
+_MOST_TYPES = 30
 _PHASES = {
     "load": "Loading",
     "fit": "Preparation and training",
@@ -34,6 +37,16 @@ def _scores(metrics: dict[str, Any]) -> list[ScoreTable]:
     tables = score_tables(metrics["data"], metrics["scores"]) if "scores" in metrics else []
     tables += link_tables(metrics["links"]) if "links" in metrics else []
     return tables + (ranking_tables(metrics["ranking"]) if "ranking" in metrics else [])
+
+
+def _type_tables(dataset: Dataset) -> list[ScoreTable]:
+    tables = []
+    for what, counts in type_counts(dataset).items():
+        rows, rest = [*counts.items()][:_MOST_TYPES], [*counts.values()][_MOST_TYPES:]
+        rows += [(f"{len(rest):,} more", sum(rest))] if rest else []
+        unit = "edges" if what == "relations" else "nodes"
+        tables.append(ScoreTable(what.capitalize(), [unit], {name: {unit: count} for name, count in rows}, 0))
+    return tables
 
 
 def _curves(history: History, rows: int | None) -> str | None:
@@ -74,19 +87,20 @@ def write_report(
     metrics, model = run.metrics(), run.model("cpu")
     seen: tuple[Any, ...]
     rows, seen, shown, missing = metrics.get("rows"), (None, None, None), None, None
+    described = None
     if (source := run.scored_source()).data is not None:
-        ids, labels, names = run.node_ids(), None, None
+        ids = run.node_ids()
         rows, vectors = len(ids), run.embeddings((len(ids), model.embedding_dim_))
         try:
             dataset = dataclasses.replace(source, root=root or source.root).load()
             inputs = run.training_inputs(model, dataset)
             if "scored_on" in metrics and Task(dataset).digest() != metrics["scored_on"]["digest"]:
                 raise InputError("the labels or the split have changed since the scores were taken")
-            labels, names = None if dataset.has_properties else dataset.labels, dataset.class_names
-            seen = inputs, labels, vectors
+            classes = dataset.labels if dataset.labels is not None and dataset.labels.ndim == 1 else None
+            seen, described = (inputs, classes, vectors), dataset
         except (InputError, OSError) as error:
             missing = str(error)
-        shown = embedding_map(vectors, ids, labels, names)
+        shown = embedding_map(vectors, ids, described)
     template = files(__package__).joinpath("page.html").read_text("utf-8")
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         version=__version__,
@@ -98,6 +112,7 @@ def write_report(
         scores=_scores(metrics),
         curves=_curves(model.history_, rows),
         costs=_costs(metrics, model.history_, rows),
+        types=_type_tables(described) if described else [],
         map=shown,
         picture=model.picture(*seen),
     )
