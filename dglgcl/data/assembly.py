@@ -1,7 +1,7 @@
 """The arrays that a reader gives, which can be cached, and how they become a data set."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
@@ -25,13 +25,16 @@ from dglgcl._graph import (
     undirected,
     undirected_with_origins,
 )
-from dglgcl._inputs import as_node_ids, batched, members_of, packed, packed_table, unpacked, unpacked_table
+from dglgcl._inputs import as_node_ids, batched, members_of, packed, packed_table, unpacked, unpacked_table, with_type
 from dglgcl._utils.errors import InputError
 from dglgcl_kernels import Pattern
 
 from .dataset import Dataset, Split, random_split
 
 Arrays = dict[str, NDArray[Any]]
+Relations = tuple[NDArray[Any], Sequence[str]]
+"""Each edge's place among the names, and those."""
+UNNAMED_RELATION = "edge"
 
 
 @contextmanager
@@ -81,9 +84,28 @@ def relation_arrays(
     return arrays | sizes | packed("relation_names", list(names))
 
 
+def edge_arrays(
+    edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | None, relations: Relations | None, directed: bool
+) -> Arrays:
+    """`graph_arrays` or `relation_arrays`, as the edges need. In both, an edge of weight zero is none."""
+    if relations is None and not directed:
+        return graph_arrays(edges, num_nodes, weights)
+    numbers, names = relations or (np.zeros(edges.shape[1], np.int32), [UNNAMED_RELATION])
+    if weights is not None and not (kept := weights != 0).all():
+        edges, weights, numbers = edges[:, kept], weights[kept], numbers[kept]
+    return relation_arrays(edges, num_nodes, weights, numbers, names, directed)
+
+
 def node_type_arrays(types: NDArray[Any], names: Sequence[str]) -> Arrays:
     """Each node's place in `names`. The ids in "node_names" must be `with_type`."""
     return {"node_types": types.astype(np.int32)} | packed("node_type_names", list(names))
+
+
+def counted_node_arrays(sizes: Mapping[str, int], first: int = 0) -> Arrays:
+    """The types and ids of nodes that come type after type, and are numbered within each."""
+    types = np.repeat(np.arange(len(sizes)), list(sizes.values()))
+    ids = [with_type(name, np.arange(size) + first) for name, size in sizes.items()]
+    return node_type_arrays(types, list(sizes)) | packed("node_names", pa.chunked_array(ids))
 
 
 def collection_arrays(edges: NDArray[Any], sizes: NDArray[Any], edge_features: NDArray[Any] | None = None) -> Arrays:
@@ -96,7 +118,7 @@ def collection_arrays(edges: NDArray[Any], sizes: NDArray[Any], edge_features: N
     if len(across := np.flatnonzero(graph_of[0] != graph_of[1])):
         raise InputError(f"edge row {across[0] + 1} joins nodes of two different graphs")
     arrays = {"indptr": pattern.indptr.numpy(), "indices": pattern.indices.numpy(), "graph_sizes": sizes}
-    on_edges = {} if edge_features is None else {"edge_features": edge_features[origins.numpy()].astype(np.int16)}
+    on_edges = {} if edge_features is None else {"edge_features": edge_features[origins.numpy()]}
     return arrays | on_edges | {"edge_rows": np.array(edges.shape[1])}
 
 

@@ -22,7 +22,7 @@ from dglgcl._utils.progress import Progress
 from .assembly import Arrays
 
 _CHECKSUMS = "checksums.json"
-_LAYOUT = 6  # Raise it when a reader's arrays change.
+_LAYOUT = 7  # Raise it when a reader's arrays change.
 
 
 def cache_folder() -> Path:

@@ -1,6 +1,7 @@
 """OGB's node and molecule data sets, read from their own `raw/` and `split/` files."""
 
 import csv
+import gzip
 import importlib
 import sys
 from importlib.metadata import distribution
@@ -14,11 +15,25 @@ from numpy.typing import NDArray
 
 from dglgcl._utils.errors import InputError
 
-from .assembly import Arrays, collection_arrays, feature_arrays, graph_arrays, split_arrays
+from .assembly import (
+    Arrays,
+    collection_arrays,
+    counted_node_arrays,
+    feature_arrays,
+    graph_arrays,
+    relation_arrays,
+    split_arrays,
+)
 from .dataset import UNLABELLED, Split
 
 _MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"
-NAMES = ("ogbn-arxiv", "ogbn-products", *(f"ogbg-mol{name}" for name in _MOLECULES.split()))
+NAMES = (
+    "ogbn-arxiv",
+    "ogbn-products",
+    "ogbn-mag",
+    "ogbn-proteins",
+    *(f"ogbg-mol{name}" for name in _MOLECULES.split()),
+)
 SHA256 = {"ogbn-arxiv": "49f85c801589ecdcc52cfaca99693aaea7b8af16a9ac3f41dd85a5f3193fe276"}
 """Of the archives. OGB publishes none; this one is what other projects record."""
 
@@ -55,12 +70,16 @@ def address(name: str) -> str:
 
 def files(folder: Path) -> list[Path]:
     raw = sorted(folder.glob("raw/[!.]*.csv.gz"))
-    return raw and raw + sorted(folder.glob("split/[!.]*/[!.]*.csv.gz"))
+    return raw and raw + sorted(
+        file for part in ("raw", "split") for file in folder.glob(f"{part}/[!.]*/**/[!.]*.csv.gz")
+    )
 
 
 def _split_folder(folder: Path, name: str | None) -> Path | None:
     """The one that OGB's table names or, for another data set, the only one."""
-    found = sorted({file.parent for file in folder.glob("split/[!.]*/train.csv.gz")})
+    found = sorted(
+        {folder.joinpath(*file.relative_to(folder).parts[:2]) for file in folder.glob("split/[!.]*/**/train.csv.gz")}
+    )
     if name and found:
         return folder / "split" / metadata(name)["split"]
     if len(found) > 1:
@@ -109,26 +128,88 @@ def _molecules(raw: Path, sizes: NDArray[Any], name: str | None) -> Arrays:
     return arrays | {"properties": labels, "metric": np.array(metric)}
 
 
-def _one_graph(raw: Path, sizes: NDArray[Any]) -> Arrays:
-    arrays = graph_arrays(_table(raw / "edge.csv.gz", np.int32).T, sizes.item())
-    listed = _table(raw / "num-edge-list.csv.gz", np.int64).item()
-    if arrays["edge_rows"] != listed:
-        raise InputError(f"{raw / 'edge.csv.gz'} has {arrays['edge_rows']} rows, but num-edge-list says {listed}")
-    if (raw / "node-feat.csv.gz").exists():
-        arrays |= feature_arrays(_table(raw / "node-feat.csv.gz", np.float32))
-    if (raw / "node-label.csv.gz").exists():
-        labels = _table(raw / "node-label.csv.gz", np.float32)
-        if labels.shape != (sizes.item(), 1):
-            raise InputError(f"{raw / 'node-label.csv.gz'} needs one class for each of {sizes.item()} nodes")
-        arrays["labels"] = np.nan_to_num(labels[:, 0], nan=UNLABELLED).astype(np.int64)
-    return arrays
+def _edges(folder: Path) -> NDArray[Any]:
+    edges, listed = _table(folder / "edge.csv.gz", np.int32), _table(folder / "num-edge-list.csv.gz", np.int64).item()
+    if len(edges) != listed:
+        raise InputError(f"{folder / 'edge.csv.gz'} has {len(edges)} rows, but num-edge-list says {listed}")
+    return edges.T
+
+
+def _rows(path: Path, count: int) -> NDArray[Any] | None:
+    if not path.exists():
+        return None
+    if len(rows := _table(path, np.float32)) != count:
+        raise InputError(f"{path} has {len(rows)} rows, where {count} are needed")
+    return rows
+
+
+def _label_arrays(raw: Path, labels: NDArray[Any]) -> Arrays:
+    if labels.shape[1] == 1:
+        return {"labels": np.nan_to_num(labels[:, 0], nan=UNLABELLED).astype(np.int64)}
+    if not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+        raise InputError(f"the node labels in {raw} must be one class for each node, or columns of 0 and 1")
+    return {"properties": labels, "metric": np.array("roc_auc")}
+
+
+def _split(folder: Path, count: int, first: int = 0) -> Arrays:
+    """Of `count` rows, which follow `first` others."""
+    parts = [_table(folder / f"{part}.csv.gz", np.int64)[:, 0] for part in Split._fields]
+    for name, ids in zip(Split._fields, parts, strict=True):
+        if not 0 <= ids.min() <= ids.max() < count:
+            raise InputError(f"{folder / name}.csv.gz must hold ids from 0 to {count - 1}")
+    train, valid, test = (first + ids for ids in parts)
+    return split_arrays((train, valid, test))
+
+
+def _one_graph(raw: Path, size: int) -> Arrays:
+    arrays = graph_arrays(edges := _edges(raw), size)
+    features = _rows(raw / "node-feat.csv.gz", size)
+    if features is None and (on_edges := _rows(raw / "edge-feat.csv.gz", edges.shape[1])) is not None:
+        # As in OGB's examples for ogbn-proteins: the mean over a node's edges.
+        sums = [sum(np.bincount(ends, column, size) for ends in edges) for column in on_edges.T]
+        features = np.stack(sums, 1) / np.bincount(edges.ravel(), minlength=size).clip(1)[:, None]
+    arrays |= {} if features is None else feature_arrays(features)
+    return arrays | ({} if (labels := _rows(raw / "node-label.csv.gz", size)) is None else _label_arrays(raw, labels))
+
+
+def _typed_graph(raw: Path, split: Path | None) -> Arrays:
+    """ogbn-mag's layout: a folder for each relation, and for each node type that has features, labels or a split."""
+
+    def lines(name: str) -> list[list[str]]:
+        return [*filter(None, csv.reader(gzip.decompress((raw / f"{name}.csv.gz").read_bytes()).decode().splitlines()))]
+
+    sizes = {kind: int(size) for kind, size in sorted(zip(*lines("num-node-dict"), strict=True))}
+    starts, total = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False)), sum(sizes.values())
+    if len([*raw.glob("node-label/*/node-label.csv.gz")]) > 1:
+        raise InputError(f"{raw / 'node-label'} has labels for several node types; keep one")
+    triples, parts = sorted(lines("triplet-type-list")), []
+    for head, relation, tail in triples:
+        edges = _edges(folder := raw / "relations" / f"{head}___{relation}___{tail}")
+        if edges.min() < 0 or edges[0].max() >= sizes[head] or edges[1].max() >= sizes[tail]:
+            raise InputError(f"{folder / 'edge.csv.gz'} names a node that num-node-dict does not count")
+        parts.append(edges + np.array([[starts[head]], [starts[tail]]], np.int32))
+    short = [relation for _, relation, _ in triples]
+    names = [triple[1] if short.count(triple[1]) == 1 else " ".join(triple) for triple in triples]
+    relations = np.repeat(np.arange(len(parts), dtype=np.int32), [part.shape[1] for part in parts])
+    arrays, features = relation_arrays(np.hstack(parts), total, None, relations, names) | counted_node_arrays(sizes), {}
+    for kind, size in sizes.items():
+        own = np.arange(total) - starts[kind]
+        others = (own < 0) | (own >= size)
+        if (rows := _rows(raw / "node-feat" / kind / "node-feat.csv.gz", size)) is not None:
+            features[kind] = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1]).take(
+                pa.array(own, mask=others)
+            )
+        if (rows := _rows(raw / "node-label" / kind / "node-label.csv.gz", size)) is not None:
+            arrays |= _label_arrays(raw, np.where(others[:, None], np.nan, rows[own.clip(0, size - 1)]))
+            arrays |= _split(split / kind, size, starts[kind]) if split else {}
+    return arrays | (feature_arrays(pa.table(features)) if features else {})
 
 
 def read(folder: Path) -> Arrays:
     raw, name = folder / "raw", next((name for name in NAMES if folder.resolve().name == name.replace("-", "_")), None)
+    split, named = _split_folder(folder, name), {"ogb_name": np.array(name)} if name else {}
+    if (raw / "num-node-dict.csv.gz").exists():
+        return _typed_graph(raw, split) | named
     sizes = _table(raw / "num-node-list.csv.gz", np.int64)[:, 0]
-    arrays = _one_graph(raw, sizes) if len(sizes) == 1 else _molecules(raw, sizes, name)
-    if split := _split_folder(folder, name):
-        train, valid, test = (_table(split / f"{part}.csv.gz", np.int64)[:, 0] for part in Split._fields)
-        arrays |= split_arrays((train, valid, test))
-    return arrays | ({"ogb_name": np.array(name)} if name else {})
+    arrays = _one_graph(raw, sizes.item()) if len(sizes) == 1 else _molecules(raw, sizes, name)
+    return arrays | (_split(split, sizes.item() if len(sizes) == 1 else len(sizes)) if split else {}) | named

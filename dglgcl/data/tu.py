@@ -10,12 +10,22 @@ from dglgcl._utils.errors import InputError
 
 from .assembly import Arrays, collection_arrays
 
-_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
-_MOST_NODE_LABELS = 1024
+_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes", "edge_labels", "edge_attributes")
+_MOST_LABELS = 1024
 
 
 def files(folder: Path) -> list[Path]:
     return sorted(file for part in _PARTS for file in folder.glob(f"[!.]*_{part}.txt"))
+
+
+def _features(attributes: NDArray[Any] | None, kinds: NDArray[Any] | None) -> NDArray[Any] | None:
+    """Labels alone stay categories. Beside attributes they become one-hot columns."""
+    if kinds is not None and not 0 <= kinds.min() <= kinds.max() < _MOST_LABELS:
+        kinds = np.stack([np.unique(column, return_inverse=True)[1] for column in kinds.T], 1)
+    if attributes is None:
+        return kinds
+    one_hot = [] if kinds is None else [column[:, None] == np.arange(column.max() + 1) for column in kinds.T]
+    return np.concatenate([attributes, *one_hot], 1, dtype=np.float32)
 
 
 def read(folder: Path) -> Arrays:
@@ -49,14 +59,11 @@ def read(folder: Path) -> Arrays:
         or not graph_of[-1] < count <= 2 * len(graph_of) + 1000
     ):
         raise InputError(f"the graph indicator in {folder} must rise from 1 to at most the number of graph labels")
-    arrays = collection_arrays(edges.T - 1, np.bincount(graph_of, minlength=count))
-    attributes, kinds = table("node_attributes", len(graph_of), np.float32), table("node_labels", len(graph_of))
-    if kinds is not None and not 0 <= kinds.min() <= kinds.max() < _MOST_NODE_LABELS:
-        kinds = np.stack([np.unique(column, return_inverse=True)[1] for column in kinds.T], 1)
-    if attributes is not None:
-        one_hot = [] if kinds is None else [column[:, None] == np.arange(column.max() + 1) for column in kinds.T]
-        arrays["features"] = np.concatenate([attributes, *one_hot], 1, dtype=np.float32)
-    elif kinds is not None:
-        arrays["features"] = kinds
+    on_nodes, on_edges = (
+        _features(table(f"{part}_attributes", rows, np.float32), table(f"{part}_labels", rows)) if rows else None
+        for part, rows in (("node", len(graph_of)), ("edge", len(edges)))
+    )
+    arrays = collection_arrays(edges.T - 1, np.bincount(graph_of, minlength=count), on_edges)
+    arrays |= {} if on_nodes is None else {"features": on_nodes}
     # Classes such as -1 and 1 are numbered from 0, as a negative label would mean an unknown one.
     return arrays | ({} if classes is None else {"labels": np.unique(classes[:, 0], return_inverse=True)[1]})

@@ -8,6 +8,11 @@ import scipy.sparse as sp
 
 
 @pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def ogb_folder(tmp_path):
     tables = {
         "raw/edge": "0,1\n1,0\n1,2\n3,3\n",

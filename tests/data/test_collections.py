@@ -32,11 +32,22 @@ def test_tu(tu_folder):
     assert data.graph.ndata["feat"][:2].tolist() == [[0.5, 1, 0, 0], [1, 0, 0, 1]]
 
 
+def test_tu_edge_labels_and_attributes(tu_folder):
+    model = AutoGCL(hidden_dim=8, epochs=1).fit(plain := load_dataset(tu_folder).graph)
+    (tu_folder / "TOY_edge_labels.txt").write_text("1\n1\n1\n0\n")
+    assert load_dataset(tu_folder).graph.edata["feat"].tolist() == [[1], [1], [0], [0]]
+    (tu_folder / "TOY_edge_attributes.txt").write_text("0.5\n0.5\n0.5\n-2.25\n")
+    graph = load_dataset(tu_folder).graph
+    assert graph.edata["feat"][1:3].tolist() == [[0.5, 0, 1], [-2.25, 1, 0]]
+    assert torch.equal(model.embed(graph), model.embed(plain))
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
         ("A", "1, 3\n", "two different graphs"),
         ("node_labels", "0\n", "1 rows, where 5"),
+        ("edge_labels", "0\n", "1 rows, where 4"),
         ("graph_indicator", "2\n1\n", "must rise"),
     ],
 )

@@ -192,7 +192,6 @@ def test_headers_comments_and_edges_are_told_apart(text, expected):
         ("who,whom\ncy,di\n", "line 1: .*header=yes", {"header": "yes"}, {("cy", "di"): 1}),
         ("from;to;w\na;b;1,250\n", "line 2: .*decimal=comma", {"decimal": "comma"}, {("a", "b"): 1.25}),
         ("from;to;w\na;b;1,250.5\n", "line 2: .*decimal=point", {"decimal": "point"}, {("a", "b"): 1250.5}),
-        ("from,to,w\n\na,b,1\nb,c,-1\n", "line 4: .*weight=none", {"weight": "none"}, {("a", "b"): 1, ("b", "c"): 1}),
         ("from,to,w\na,b,2\nb,c,\n", "line 3: .*missing=zero", {"missing": "zero"}, {("a", "b"): 2}),
         ("from,to,w,n\na,b,high,3\n", "line 2: 'high'", {"weight": "n"}, {("a", "b"): 3}),
         (

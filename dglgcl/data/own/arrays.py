@@ -1,4 +1,4 @@
-"""Graphs and features as arrays: .npy, .npz, SciPy's .npz and Matrix Market. Nothing that needs pickle is opened."""
+"""Graphs and features as arrays: NumPy, SciPy, Matrix Market, MATLAB and JSON. Nothing that needs pickle is opened."""
 
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from dglgcl._graph import check_size
 from dglgcl._inputs import as_text, packed, repeated
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import require_memory
-from dglgcl.data.assembly import Arrays, feature_arrays, graph_arrays
+from dglgcl.data.assembly import Arrays, counted_node_arrays, edge_arrays, feature_arrays, texts_in
 
+from . import matlab, words
+from .feature_lists import read_feature_lists
 from .options import ReadOptions
 
 MAX_FEATURES = 2**26
@@ -22,7 +24,7 @@ _MEMBERS = {"features": ("features", "feat", "x"), "labels": ("labels", "label",
 
 
 def is_array_file(path: Path) -> bool:
-    return path.name.lower().endswith((".npy", ".npz", ".mtx", ".mtx.gz"))
+    return path.name.lower().endswith((".npy", ".npz", ".mtx", ".mtx.gz", ".json")) or matlab.is_matlab(path)
 
 
 def _is_matrix_market(path: Path) -> bool:
@@ -41,6 +43,10 @@ def _check_shape(path: Path, rows: int, columns: int, entries: int) -> None:
 
 def load_array(path: Path, options: ReadOptions) -> tuple[Any, pa.Array | None]:
     """An array or a sparse matrix, and the id of each row if the file has those. A .npy file is mapped."""
+    if path.suffix.lower() == ".json":
+        return read_feature_lists(path, options, MAX_FEATURES)
+    if matlab.is_matlab(path):
+        return (matrices := matlab.variables(path))[matlab.variable(path, matrices, options)], None
     if _is_matrix_market(path):
         _check_shape(path, *scipy.io.mminfo(path)[:3])
         return scipy.io.mmread(path), None
@@ -83,22 +89,61 @@ def _weights(path: Path, values: Any, options: ReadOptions) -> Any:
     return values
 
 
+def _graph(path: Path, values: Any, options: ReadOptions, is_pairs: bool) -> Arrays:
+    first, weights = int(_is_matrix_market(path)), None
+    if is_pairs:
+        edges = np.asarray(values.T if values.shape[1] == 2 else values)
+        rows, columns = (int(side.max(initial=-1)) + 1 for side in edges)
+        _check_shape(path, rows + columns if options.bipartite else max(rows, columns), 0, values.size)
+    else:
+        entries, (rows, columns) = sp.coo_array(values), values.shape
+        edges, weights = np.stack([entries.row, entries.col]), _weights(path, entries.data, options)
+    if options.bipartite:
+        if edges.min(initial=0) < 0:
+            raise InputError(f"{path}: ids must not be negative")
+        edges, names = edges.astype(np.int64) + np.array([[0], [rows]]), words.ENDS if is_pairs else ("row", "column")
+        arrays = edge_arrays(edges, rows + columns, weights, None, bool(options.directed))
+        note = f"{path.name}: node types: {names[0]} ({rows:,}), {names[1]} ({columns:,})"
+        sizes = dict(zip(names, (rows, columns), strict=True))
+        return arrays | counted_node_arrays(sizes, first) | packed("notes", [note])
+    if rows != columns and not is_pairs:
+        cause = f"it is {rows:,} x {columns:,}, and a graph is a square matrix or pairs of whole numbers"
+        raise options.ask(path, cause, "bipartite=yes")
+    arrays = edge_arrays(edges, size := max(rows, columns), weights, None, bool(options.directed))
+    return arrays | ({"node_ids": np.arange(size) + first} if is_pairs or first else {})
+
+
+def _matlab(path: Path, options: ReadOptions) -> Arrays:
+    found = matlab.variables(path)
+    values = checked_features(path, found.pop(main := matlab.variable(path, found, options)))
+    is_graph = options.kind != "features"
+    arrays = _graph(path, values, options, False) if is_graph else feature_arrays(values)
+    size = sum(values.shape) if options.bipartite else values.shape[0]
+    notes = [f"{'edges' if is_graph else 'features'} from {main!r}"]
+    for role in ("features", "labels")[not is_graph :]:
+        if name := matlab.known_variable(found, role):
+            rows = matlab.by_node(path, name, found.pop(name), size)
+            arrays |= feature_arrays(rows) if role == "features" else matlab.label_arrays(path, name, rows)
+            notes.append(f"{role} from {name!r}")
+    note = f"{path.name}: {', '.join(notes)}" + f"; not used: {', '.join(map(repr, found))}" * bool(found)
+    return arrays | packed("notes", [note, *texts_in(arrays, "notes")])
+
+
 def read_arrays(path: Path, options: ReadOptions) -> Arrays:
     """A square sparse matrix, or pairs of whole numbers, is a graph. Anything else is features."""
+    if options.relation not in (None, "none") or options.kind == "adjacency":
+        raise InputError(f"{path} holds arrays, and only a text file or a table has relations or lists of neighbours")
+    if matlab.is_matlab(path):
+        return _matlab(path, options)
     values, ids = load_array(path, options)
+    if path.suffix.lower() == ".json" and options.kind != "features":
+        raise options.ask(path, "JSON is read as lists of features, and never as edges", "kind=features")
     rows, columns = checked_features(path, values).shape
     is_pairs = not sp.issparse(values) and values.dtype.kind in "iu" and 2 in values.shape and ids is None
-    if not (options.kind or is_pairs or sp.issparse(values)) and rows == columns:
+    kind = options.kind or ("edges" if options.bipartite or options.directed else None)
+    if not (kind or is_pairs or sp.issparse(values)) and rows == columns:
         raise options.ask(path, "it is square, so it may be a graph or features", "kind=edges", "kind=features")
     named = {} if ids is None else packed("node_names", ids)
-    if options.kind == "features" or not (options.kind or is_pairs or rows == columns):
+    if kind == "features" or not (kind or is_pairs or rows == columns):
         return feature_arrays(values) | named
-    if is_pairs:
-        size = int(values.max(initial=-1)) + 1
-        _check_shape(path, size, 0, values.size)
-        return graph_arrays(np.asarray(values.T if columns == 2 else values), size) | {"node_ids": np.arange(size)}
-    if rows != columns:
-        raise InputError(f"{path} is {rows:,} x {columns:,}, and a graph is a square matrix or pairs of whole numbers")
-    entries = sp.coo_array(values)
-    arrays = graph_arrays(np.stack([entries.row, entries.col]), rows, _weights(path, entries.data, options))
-    return arrays | named | ({"node_ids": np.arange(1, rows + 1)} if _is_matrix_market(path) else {})
+    return named | _graph(path, values, options, is_pairs)

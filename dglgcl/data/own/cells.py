@@ -23,6 +23,11 @@ _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*"')
 # NetworkX writes "u v {'weight': 2, ...}" by default, and NumPy writes 7 as 7.000000000000000000e+00.
 _NETWORKX = re.compile(r"(?m)^([^{\n]+)([ ,;\t])\{(?:(?='.*\}$)(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?.*)?\}$")
 _SAVETXT = re.compile(r"\b[0-9]\.[0-9]{10}0{8}e\+[01][0-9]\b")
+_TUPLES = re.compile(r"(?m)^(\([^\n\t]*?,[^\n\t]*?\)) (\([^\n\t]*?\))(?: (\{.*|[^\s()]+))?$")
+
+
+def ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _with_weight(path: Path, edge: re.Match[str]) -> str:
@@ -44,6 +49,8 @@ def read_lines(path: Path, options: ReadOptions) -> pa.ChunkedArray:
                 line = sum(map(len, pieces)) + chunk.count("\n", 0, odd.start()) + 1
                 cause = f"this is not {options.encoding.removesuffix('-sig')} text, so save it as UTF-8"
                 raise options.ask(f"{path}, line {line}", cause, "encoding=cp1252", "encoding=utf-16")
+            if "(" in chunk and not (options.role or options.separator or options.is_literal):
+                chunk = _TUPLES.sub(lambda ids: "\t".join(filter(None, ids.groups())), chunk)
             chunk = _NETWORKX.sub(partial(_with_weight, path), chunk) if "}" in chunk else chunk
             chunk = _SAVETXT.sub(lambda found: f"{float(found[0]):.17g}", chunk) if "e+" in chunk else chunk
             pieces.append(pc.split_pattern(pa.array([chunk.removesuffix("\n")], pa.large_string()), "\n").values)
@@ -54,7 +61,7 @@ def _each(lines: pa.ChunkedArray) -> Iterator[str]:
     return chain.from_iterable(piece.to_pylist() for piece in lines.chunks)
 
 
-def find_separator(lines: pa.ChunkedArray) -> str:
+def find_separator(lines: pa.ChunkedArray, options: ReadOptions) -> str:
     """The one that cuts the rows evenly, well below any title. A space separates only if nothing else does."""
     rows = (line for line in _each(lines) if line.strip(" \t,;") and line[:2] not in ("# ", "% "))
     top = _QUOTED.sub("x", "\n".join(islice(rows, TOP_ROWS))).split("\n")
@@ -63,6 +70,12 @@ def find_separator(lines: pa.ChunkedArray) -> str:
     def share(separator: str, rows: list[str] = lower) -> float:
         return sum(separator in row for row in rows) / len(rows)
 
+    def is_even(separator: str) -> bool:
+        return share(separator) == 1 and len({row.strip().count(separator) for row in lower}) == 1
+
+    # MovieLens has it, and so have IPv6 addresses between other separators.
+    if is_even("::") and not (options.is_literal or any(map(is_even, (*_SEPARATORS, " ")))):
+        return "::"
     marks = [one for one in _SEPARATORS if share(one) >= (1 if one == "\t" and share(" ") else 0.5)]
     marks.sort(key=lambda one: (len({row.count(one) for row in lower}) > 1, -share(one, top)))
     return marks[0] if marks else " " if share(" ") + share("\t") >= 0.5 else ","
@@ -88,7 +101,7 @@ def _quoted_rows(path: Path, lines: pa.ChunkedArray, separator: str, options: Re
 def split_rows(path: Path, lines: pa.ChunkedArray, separator: str, options: ReadOptions) -> tuple[Any, Any, int]:
     """The cells of each row, the line that it starts in, and how many further lines the rows take."""
     has_text = np.asarray(pc.binary_length(trimmed := pc.utf8_trim_whitespace(lines))) > 0
-    if options.quotes is False or not pc.any(pc.match_substring(lines, '"')).as_py():
+    if options.quotes is False or separator == "::" or not pc.any(pc.match_substring(lines, '"')).as_py():
         split = pc.ascii_split_whitespace(trimmed) if separator == " " else pc.split_pattern(lines, separator)
         return split if has_text.all() else split.filter(has_text), np.flatnonzero(has_text), 0
     rows, pieces, spans = _quoted_rows(path, lines, separator, options), [], []

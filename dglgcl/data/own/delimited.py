@@ -23,7 +23,8 @@ class DelimitedFile:
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.options, lines = path, options, read_lines(path, options)
-        self.separator = options.separator or find_separator(lines)
+        self.separator = options.separator or find_separator(lines, options)
+        self.first_line = "".join(lines[:1].to_pylist())
         split, self.lines, continued = split_rows(path, lines, self.separator, options)
         self.skipped = Counter({"by skip=": len(lines.chunk(0)), "inside a quoted cell": continued})
         self.skipped["empty"] = len(lines) - len(self.lines) - self.skipped.total()
@@ -54,7 +55,12 @@ class DelimitedFile:
         self.names = ["", *self._row(start)] if from_r else self._commented_header(start, comments)
         self._skip(np.arange(len(counts)) < start + from_r, "header" if from_r else "title")
         if (too_long := self.kept & (inside < filled)).any():
-            raise self._ask(int(too_long.argmax()), "the row has more cells than the others", "separator=", "skip=")
+            cause = "the row has more cells than the others"
+            raise self._ask(int(too_long.argmax()), cause, *self._as_lists(header), "separator=")
+
+    def _as_lists(self, header: int | None) -> list[str]:
+        """The option for rows of many lengths, where those may be a node and its neighbours."""
+        return [] if self.options.role or header is not None else ["kind=adjacency"]
 
     def _skip(self, rows: Mask, cause: str) -> None:
         self.skipped[cause] += int((self.kept & rows).sum())
@@ -103,7 +109,11 @@ class DelimitedFile:
             is_prose = numbered and filled[row] + 1 != len(self.columns) and not words.is_number(self._row(row)[0])
             if filled[row] > 1 and not is_prose:
                 cause = f"it has {filled[row]} cells and the table {len(self.columns)}, so it is a title or lacks one"
-                raise self._ask(row, cause, f"skip={self.lines[start]}")
+                as_lists, is_row = self._as_lists(header), ends[self._row(row)[0]] > 1
+                if as_lists and (is_row or all(map(words.is_number, self._row(row)))):  # Skipping it would lose edges.
+                    cause = f"it has {filled[row]} cells, and other rows have {len(self.columns)}"
+                    raise self._ask(row, f"{cause}, so it is broken or a list of neighbours", *as_lists)
+                raise self._ask(row, cause, *as_lists, f"skip={self.lines[start]}")
         return start
 
     def _commented_header(self, start: int, comments: Mask) -> list[str] | None:

@@ -1,15 +1,20 @@
 """A table as an edge list."""
 
 import re
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from dglgcl._inputs import as_text, numbered, packed, places
-from dglgcl.data.assembly import Arrays, graph_arrays
+from dglgcl._inputs import as_text, numbered, packed, places, with_type
+from dglgcl.data.assembly import Arrays, edge_arrays, node_type_arrays
 
 from . import words
+from .end_types import end_types, kept_apart, names_two_kinds, typed_sides
 from .numbers import numbers
+from .relations import konect_words, relation_column, relations_in, stated_direction
 from .table import Table
 
 _ABOUT_A_NODE = r"(?:(?i:.*[ _](?:id|name))|.*[a-z](?:Id|ID))"
@@ -21,18 +26,20 @@ def _share_ids(table: Table, ends: list[int]) -> bool:
     return bool(pc.any(pc.is_in(table.text(ends[0]), table.text(ends[1]), skip_nulls=True)).as_py())
 
 
-def _ends(table: Table) -> list[int]:
+def _ends(table: Table, relation: int | None) -> list[int]:
     options, named = table.options, words.names_edges(table.names or [])
     asked = ((options.source, words.SOURCE), (options.target, words.TARGET))
     found = [table.chosen(option) if option else table.named(wanted) if named else None for option, wanted in asked]
-    others = sorted({*range(table.width)} - {*found, table.named(words.WEIGHT), table.named(words.INDEX)})
+    for at, side in enumerate(typed_sides(table) or ()):
+        found[at] = table.named([f"{side}id", side, f"{side}name"]) if found[at] is None else found[at]
+    others = sorted({*range(table.width)} - {*found, relation, table.named(words.WEIGHT), table.named(words.INDEX)})
     if not named and table.width > 2:  # Edges may have ids of their own.
         others = [at for at in others if at != table.named(["id"]) or not table.is_distinct(at)]
     ends = [others.pop(0) if end is None else end for end in found if end is not None or others]
-    if len(set(ends)) < 2:
+    if len({*ends} - {relation}) < 2:
         cause = f"it needs two columns of ids, and has {table.listing(range(table.width))}"
         raise options.ask(table.path, cause, "separator=", "source=NAME and target=NAME")
-    if named and others and not (options.source or options.target):
+    if named and others and not (options.source or options.target or typed_sides(table)):
         # Beside other columns, start and end may be years, and target may be a label.
         kinds, lead = {table.kind(at) for at in ends}, max(ends) < min(others)
         vague = words.word(table.name(ends[0])) in words.VAGUE_ENDS and "text" not in kinds
@@ -46,7 +53,7 @@ def _ends(table: Table) -> list[int]:
 
 def _starts_with_header(table: Table, known: pa.Array | None) -> bool:
     """Where the ids are names, a header looks like an edge between two nodes that have no other."""
-    first, ends = table.first_row(), _ends(table)
+    first, ends = table.first_row(), _ends(table, relation_column(table))
     pair = [first[at] for at in ends]
     if not first[0] and table.width > 2 and table.kind(0, 1) == "whole":
         return True
@@ -61,17 +68,42 @@ def _starts_with_header(table: Table, known: pa.Array | None) -> bool:
     return not like_ids
 
 
+def settle_typed_header(table: Table) -> None:
+    """Above text, a row is a header if it names a relation or two kinds of node, and no other row does."""
+    first = table.first_row() if table.names is None and not table.options.is_literal else []
+    named = words.position(first, words.RELATION) is not None or names_two_kinds(first[:2])
+    if named and not any(map(words.is_number, first)):
+        table.settle_header(lambda: not any(cell in table.sample(at, 1) for at, cell in enumerate(first)))
+
+
+def refuse_neighbour_lists(table: Table) -> None:
+    options = table.options
+    if options.kind or options.source or options.weight or options.relation or options.id or table.width < 3:
+        return
+    if table.names or not table.columns[-1].null_count or table.has_evident_header() or konect_words(table):
+        return
+    if table.is_distinct(0) and _share_ids(table, [0, 2]) and table.kind(2) != "real":
+        cause = "the rows differ in length, as lists of neighbours do"
+        short = words.flags(table.columns[-1].is_null())
+        raise table.error(short, cause, "kind=adjacency", "kind=edges", "kind=features")
+
+
 def holds_edges(table: Table) -> bool:
     """Or else features."""
     options = table.options
     if options.kind or options.source or options.target or options.weight or options.id:
         return options.kind == "edges" if options.kind else not options.id
     table.settle_header()
+    if options.bipartite or options.directed or options.relation not in (None, "none"):
+        return True
+    if konect_words(table) or typed_sides(table):
+        return True
     names = [name for name in table.names or [] if words.word(name) not in words.INDEX]
     paired, width = _PAIR.fullmatch("\n".join(names[:2])), table.width - (table.named(words.INDEX) is not None)
     if (named := words.names_edges(names) or table.width < 2) or (table.named(words.ID) is not None and not paired):
         return named
-    ends = _ends(table)
+    relation = relation_column(table) if table.width <= 5 else None  # In a wider table it may be a feature.
+    ends = _ends(table, relation)
     first, second = (table.kind(at) for at in ends)
     shared, repeats = _share_ids(table, ends), not table.is_distinct(ends[0])
     if "real" in (first, second):
@@ -79,6 +111,8 @@ def holds_edges(table: Table) -> bool:
     else:
         short = width <= 4 and bool(paired or (shared and not names and (repeats or width == 3)))
         edges = width == 2 or short or table.named(words.WEIGHT) == 2 or ((shared or repeats) and first != "whole")
+        two_kinds = repeats and not options.is_literal and names_two_kinds([table.name(at) for at in ends])
+        edges = edges or two_kinds or (shared and repeats and relation is not None)
         features = second == "whole" and (first != "whole" or width > 8)
     if not (edges or features):
         raise table.error(0, "these rows may be edges or features", "kind=edges", "kind=features")
@@ -100,19 +134,73 @@ def _refuse_lookalikes(table: Table, ends: list[int], ids: pa.Array) -> None:
         raise table.ask_about_header(f"{names[0]!r} or {names[1]!r}, above this row, is a node too")
 
 
-def read_edges(table: Table, known: pa.Array | None) -> Arrays:
-    """`known` has the ids of a feature table."""
+def _weights(table: Table, taken: set[int | None]) -> tuple[int | None, NDArray[Any] | None]:
+    """The column, and its values. Negative ones are signs, unless relations are off."""
+    options, at = table.options, table.named(words.WEIGHT)
+    if options.weight:
+        at = table.chosen(options.weight)
+    elif "dynamic" in konect_words(table):
+        raise table.error(0, "its third column adds and removes edges, and is no weight", "weight=none")
+    elif table.names is None and table.width > 2 and 2 not in taken and table.kind(2) != "text":
+        at = 2 if options.is_literal or not table.holds_times(2) else None
+    elif options.relation != "none" and (sign := table.named(words.SIGNED)) is not None and sign not in taken:
+        signed = table.kind(sign) != "text" and words.matches(table.text(sign), r"^-[0.,]*[1-9]").any()
+        if signed and at is not None and words.word(table.name(sign)) == "sign":
+            weights, signs = numbers(table, [at, sign], "relation=none").T
+            return at, np.abs(weights) * np.sign(signs)
+        at = sign if signed and at is None else at
+    if at is None:
+        return None, None
+    weights = numbers(table, [at], "weight=none")[:, 0]
+    if options.relation == "none" and weights.min() < 0:
+        raise table.error(weights < 0, "without relations, a weight must not be negative", "weight=none")
+    return at, weights
+
+
+def _listed(names: Any) -> str:
+    return ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
+
+
+def read_edges(
+    table: Table,
+    known: pa.Array | None = None,
+    *,
+    alone: pa.Array | None = None,
+    directed: bool | None = None,
+    account: str | None = None,
+) -> Arrays:
+    """`known` has the ids of a feature table. The rest is what a format states: further nodes, direction and size."""
     table.settle_header(lambda: _starts_with_header(table, known))
-    ends, options = _ends(table), table.options
-    ids, nodes = numbered(pa.chunked_array([table.ids(at) for at in ends]))
+    ends, options = _ends(table, relation := relation_column(table)), table.options
+    ids, nodes = numbered(pa.chunked_array([*map(table.ids, ends), as_text([] if alone is None else alone)]))
     _refuse_lookalikes(table, ends, ids)
-    by_place = table.names is None and table.width > 2 and 2 not in ends and table.kind(2) != "text"
-    weight = table.chosen(options.weight) if options.weight else 2 if by_place else table.named(words.WEIGHT)
-    weights, pairs = None if weight is None else numbers(table, [weight], "weight=none")[:, 0], nodes.reshape(2, -1)
-    if weights is not None and weights.min() < 0:
-        raise table.error(weights < 0, "a weight must not be negative", "weight=none")
-    unused, void = sorted({*range(table.width)} - {*ends, weight}), int(((pairs[0] == pairs[1]) | (weights == 0)).sum())
-    note = f"{table.path.name}: edges between columns {table.listing(ends)}, "
-    note += "without weights" if weight is None else f"weighted by {table.listing([weight])}"
-    note += f"; not used: {table.listing(unused)}" * bool(unused) + f"; {void:,} rows are loops or weigh 0" * bool(void)
-    return graph_arrays(pairs, len(ids), weights) | packed("node_names", ids) | packed("notes", [note, table.account()])
+    weight, weights = _weights(table, {*ends, relation})
+    pairs, used, arrays = nodes[: 2 * len(table)].reshape(2, -1), {*ends, weight, relation}, {}
+    notes = [f"{table.path.name}: edges between columns {table.listing(ends)}, "]
+    notes[0] += "without weights" if weight is None else f"weighted by {table.listing([weight])}"
+    if typed := end_types(table, ends, pairs, weights):
+        types, names, columns = typed
+        nodes, types, old = kept_apart(nodes, np.pad(types.ravel(), (0, len(nodes) - pairs.size)), len(ids))
+        pairs, ids = nodes[: pairs.size].reshape(2, -1), with_type(as_text(names).take(types), ids.take(old))
+        arrays, used = node_type_arrays(types, names), {*used, *columns}
+        counts = [f"{name} ({count:,})" for name, count in zip(names, np.bincount(types), strict=True)]
+        notes.append(f"node types: {_listed(counts)}")
+    if relations := relations_in(table, relation, weights):
+        origin = "the signs" if relation is None else f"column {table.listing([relation])}"
+        notes.append(f"relations from {origin}: {_listed(relations[1])}")
+    stated = (options.directed, directed, stated_direction(table), relations is not None)
+    directed = next(one for one in stated if one is not None)
+    arrays |= edge_arrays(pairs, len(ids), None if weights is None else np.abs(weights), relations, directed)
+    void = int(((pairs[0] == pairs[1]) | (weights == 0)).sum())
+    notes.append("directed" if directed else "undirected")
+    if (
+        not any(one is not None for one in stated[:3])
+        and 1 < len(arrays.get("indices", ())) / max(1, len(table) - void) < 2
+    ):
+        notes[-1] += f" (some pairs are listed twice: if direction matters, add {options.flag('directed=yes')})"
+    unused = sorted({*range(table.width)} - used)
+    notes += [f"not used: {table.listing(unused)}"] * bool(unused)
+    if 2 in unused and not table.names and table.kind(2) != "text" and table.holds_times(2):
+        notes[-1] += f" (times: if they are weights, add {options.flag(f'weight={table.name(2)}')})"
+    notes += [f"{void:,} rows are loops or weigh 0"] * bool(void)
+    return arrays | packed("node_names", ids) | packed("notes", ["; ".join(notes), account or table.account()])

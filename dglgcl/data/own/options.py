@@ -21,8 +21,8 @@ class ReadOptions(Settings):
     """Empty for DATA itself."""
     node_types: tuple[str, ...] = Field((), exclude=True)
     """Those of the graph that this file's rows are joined to."""
-    kind: Literal["edges", "features"] | None = None
-    separator: Annotated[str, Field(min_length=1, max_length=1), _Symbol] | None = None
+    kind: Literal["edges", "features", "adjacency"] | None = None
+    separator: Annotated[str, Field(pattern=r"(?s)^(.|::)$"), _Symbol] | None = None
     header: bool | None = None
     comments: bool | None = None
     quotes: bool | None = None
@@ -54,6 +54,11 @@ class ReadOptions(Settings):
             return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
         except LookupError:
             raise ValueError("there is no such text encoding") from None
+
+    @property
+    def is_literal(self) -> bool:
+        """With all three off, an edge list is two columns of ids and perhaps weights, whatever it looks like."""
+        return self.relation == "none" and self.bipartite is False and self.directed is False
 
     def flag(self, *assignments: str) -> str:
         """For messages: the options that would settle a doubt about this file."""

@@ -16,11 +16,12 @@ from dglgcl._utils.errors import InputError
 
 from . import words
 from .delimited import DelimitedFile
+from .networks import is_network, read_network
 from .options import ReadOptions
 from .words import Mask, flags
 
 _SAMPLE = 1000
-_NOT_TABLES = (".xlsx", ".xls", ".ods", ".pt", ".pth", ".pkl", ".pickle", ".zip", ".json", ".gml", ".graphml", ".gexf")
+_NOT_TABLES = (".xlsx", ".xls", ".ods", ".pt", ".pth", ".pkl", ".pickle", ".zip", ".json")
 
 
 def _parquet_columns(path: Path) -> tuple[list[pa.ChunkedArray], list[str]]:
@@ -41,13 +42,19 @@ def _parquet_columns(path: Path) -> tuple[list[pa.ChunkedArray], list[str]]:
 class Table:
     """Without empty rows. `names` is None for as long as the first row is not known to be a header."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, content: pa.Table | None = None) -> None:
+        """`content` is a table that has been read from the file. That of a graph's file is its nodes."""
         self.path, self.options, self.separator, self._skipped = path, options, "", Counter[str]()
         self.names: list[str] | None
+        self.columns: list[pa.ChunkedArray]
+        self.first_line = ""
+        if content is None and is_network(path):
+            content, self.options = read_network(path, options).nodes, options.model_copy(update={"id": "id"})
         if path.suffix.lower() in _NOT_TABLES:
             raise InputError(f"{path}: {path.suffix} files are not read; save the table as CSV or Parquet")
-        if path.suffix.lower() in (".parquet", ".pq"):
-            self.columns, self.names = _parquet_columns(path)
+        if content is not None or path.suffix.lower() in (".parquet", ".pq"):
+            given = None if content is None else (content.columns, content.column_names)
+            self.columns, self.names = given or _parquet_columns(path)
             self._unit, self._lines = "row", np.arange(len(self.columns[0]) if self.columns else 0)
             filled = flags(reduce(pc.or_, map(pc.is_valid, self.columns))) if self.width > 1 else self._lines >= 0
             self._skip(~filled, "empty")
@@ -58,6 +65,7 @@ class Table:
             used = [at for at, column in enumerate(file.columns) if flags(column.is_valid())[file.kept].any()]
             self.columns, self.names = [file.columns[at] for at in used], file.names and [file.names[at] for at in used]
             self._keep(file.kept)
+            self.first_line = file.first_line
         self._numbers = [str(at + 1) for at in used]
         if self.names is None and (options.header or words.is_plain_header(self.first_row())):
             self.settle_header(lambda: True)
@@ -106,7 +114,7 @@ class Table:
         after_a_name = self.width > 1 and not words.is_number(first[0])
         return first[after_a_name:] == [str(number) for number in range(self.width - after_a_name)]
 
-    def _has_evident_header(self) -> bool:
+    def has_evident_header(self) -> bool:
         if self.width == 1 and words.position(self.first_row(), words.LABEL + words.SPLIT) is not None:
             return True
         first = self.first_row()
@@ -119,7 +127,7 @@ class Table:
 
     def settle_header(self, otherwise: Callable[[], bool] = lambda: False) -> None:
         told = self.options.header
-        if self.names is None and (self._has_evident_header() or otherwise() if told is None else told):
+        if self.names is None and (self.has_evident_header() or otherwise() if told is None else told):
             self.names = self.first_row()
             self._skip(np.arange(len(self)) == 0, "header")
         if self.names and self.separator and self.width > 1:  # Files that were joined end to end repeat it.
@@ -142,6 +150,9 @@ class Table:
         if numbers < max(1, len(cells)):
             return "mixed" if 2 * numbers >= max(1, len(cells)) else "text"
         return "whole" if all(map(words.is_whole, cells)) else "real"
+
+    def holds_times(self, at: int) -> bool:
+        return all(map(words.is_time, self.sample(at) or [""]))
 
     def is_distinct(self, at: int) -> bool:
         return pc.count_distinct(self.text(at)).as_py() == len(self)

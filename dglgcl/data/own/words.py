@@ -21,9 +21,30 @@ def _ends(number: int, *words: str) -> tuple[str, ...]:
 # In each, an earlier word wins.
 SOURCE = (*_ends(1, "source", "src", "from", "origin", "head", "start"), "nodea", "u")
 TARGET = (*_ends(2, "target", "dst", "dest", "destination", "to", "tgt", "tail", "end"), "nodeb", "v")
+ENDS = ("source", "target")
 VAGUE_ENDS = ("from", "to", "start", "end", "head", "tail", "origin", "u", "v")
 """These name years, positions and speeds too."""
 WEIGHT = ("weight", "weights", "edgeweight", "w", "wt", "strength")
+SIGNED = ("sign", "rating", "trust", "vote", "polarity", "sentiment", "score", "value", "correlation")
+"""These are weights only if some are negative."""
+RELATION = (
+    "relation",
+    "rel",
+    "predicate",
+    "edgetype",
+    "etype",
+    "relationtype",
+    "reltype",
+    "linktype",
+    "relationship",
+    "relationid",
+    "relationname",
+    "relationshiptype",
+    "interactiontype",
+    "metaedge",
+)
+VAGUE_RELATION = ("interaction", "type", "edgelabel", "label", "kind")
+"""These hold relations only if their values are few."""
 PLAIN_ID = ("id", "nodeid", "node", "ids", "vertex")
 ID = (*PLAIN_ID, "nodename", "name", "key")
 INDEX = ("", "unnamed0", "index")
@@ -37,6 +58,11 @@ ID_OF_SOMETHING = re.compile(r"(?i:.*[ _]id)|.*[a-z](Id|ID)")
 _DIGITS = r"([0-9]+([.,'\s\xa0][0-9]{3})*([.,][0-9]*)?|[.,][0-9]+)"
 _NUMBER = re.compile(rf"(?i)^([+-]?({_DIGITS}(e[+-]?[0-9]+)?|inf(inity)?)|true|false)$")
 _WHOLE = re.compile(r"[+-]?[0-9]+([.,]0*)?")
+_UNIX_TIME = r"([6-9]|1[0-9]|2[01])[0-9]{8}([0-9]{3}){0,3}(\.[0-9]*)?"  # From 1989 to 2039, down to nanoseconds.
+_PACKED_DATE = r"(19|20)[0-9]{2}(0[1-9]|1[0-2])[0-3][0-9]([0-9]{6})?"
+_DATE = r"([0-9]{1,4}([-/.])[0-9]{1,2}\2[0-9]{1,4}|[0-9]{4}-[0-9]{2}|[0-9]{1,2}:[0-9]{2})([ T:].*)?"
+_WORDED_DATE = r"(?i:.*\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+[0-9].*)"
+_TIME = re.compile("|".join([_DATE, _UNIX_TIME, _PACKED_DATE, _WORDED_DATE]))
 
 
 def flags(mask: pa.Array | pa.ChunkedArray) -> Mask:
@@ -62,6 +88,10 @@ def is_number(cell: str) -> bool:
 
 def is_whole(cell: str) -> bool:
     return bool(_WHOLE.fullmatch(cell))
+
+
+def is_time(cell: str) -> bool:
+    return bool(_TIME.fullmatch(cell))
 
 
 def position(names: Sequence[str], wanted: Sequence[str]) -> int | None:
