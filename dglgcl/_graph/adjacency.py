@@ -72,7 +72,7 @@ def check_graph(graph: dgl.DGLGraph) -> None:
     if not isinstance(graph, dgl.DGLGraph):
         raise InputError(f"graph must be a DGLGraph, not {type(graph).__name__}")
     if not graph.is_homogeneous:
-        raise InputError("graph must have one node type and one edge type; see dgl.to_homogeneous")
+        raise InputError("this takes a graph with one node type and one edge type; see dgl.to_homogeneous")
 
 
 def edges_of(graph: dgl.DGLGraph) -> tuple[Tensor, Tensor]:

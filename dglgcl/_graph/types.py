@@ -11,7 +11,7 @@ from dglgcl._utils.errors import InputError
 
 from . import dgl
 
-MAX_TYPES = 2**20
+MAX_RELATIONS = 2**20
 MAX_NODE_TYPES = 1000
 Typed = tuple[Tensor, tuple[str, ...]]
 """A number for each node or edge, and the name of each number."""
@@ -46,7 +46,7 @@ def node_types_of(graph: Any) -> Typed | None:
 def relations_of(graph: Any) -> Typed | None:
     """The edges of a graph that has relations are directed, even if there is just one."""
     numbers = graph.edata.get(dgl.ETYPE) if isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous else None
-    return _named(numbers, getattr(graph, "relation_names", None), "relations", MAX_TYPES)
+    return _named(numbers, getattr(graph, "relation_names", None), "relations", MAX_RELATIONS)
 
 
 def type_of_each_node(graph: Any) -> NDArray[Any] | None:

@@ -1,10 +1,10 @@
 """Users' graphs and features: checks, names and ids, scaling, and collections."""
 
 from .collections import MAX_CATEGORIES, Graphs, batched, collect, is_collection, members_of, with_labels
-from .columns import KIND, TableEncoder, as_table, kind_of, needs_encoding, numbers_in
+from .columns import KIND, Encoded, TableEncoder, as_table, encoded, kind_of, needs_encoding, numbers_in
 from .features import check_features, is_table, stacked
-from .heterographs import flattened, is_heterograph
-from .inputs import Inputs, features_of
+from .heterographs import flattened, from_pyg_heterograph, is_heterograph, is_pyg_heterograph
+from .inputs import Inputs, unpacked_graph
 from .node_ids import (
     as_node_ids,
     as_text,
@@ -22,6 +22,7 @@ from .node_ids import (
 from .row_numbers import row_numbers, whole_numbers
 from .scaling import Scaler, Scaling, choose_scaling
 from .schema import (
+    ROW_IDS,
     Names,
     column_names,
     describe_features,
@@ -32,3 +33,4 @@ from .schema import (
     row_ids,
     rows_with_ids,
 )
+from .types import Types, TypeSchema, checked_types, role_width

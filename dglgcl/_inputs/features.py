@@ -79,13 +79,12 @@ def is_table(value: Any) -> bool:
     return len(shape) == 2 and shape[0] != shape[1] and min(shape) > 3
 
 
-def stacked(fitted: Any, new: Any) -> tuple[Any, NDArray[Any]]:
+def stacked(first: Matrix, second: Matrix) -> tuple[Any, NDArray[Any] | None]:
     """The fitted rows followed by the new ones, unless those are the same; and where the new ones are."""
-    first, second = check_features(fitted), check_features(new)
     if first.shape[1] != second.shape[1]:
         raise InputError(f"features have {second.shape[1]} columns; the model takes {first.shape[1]}")
     if torch.equal(fingerprint(first), fingerprint(second)):
-        return first, np.arange(len(first))
+        return first, None
     parts = to_host(first), to_host(second)
     joined = sp.vstack(list(map(sp.csr_array, parts))) if any(map(sp.issparse, parts)) else np.concatenate(parts)
     return joined, len(first) + np.arange(len(second))

@@ -22,6 +22,27 @@ def is_heterograph(graph: Any) -> bool:
     return isinstance(graph, dgl.DGLGraph) and (not graph.is_homogeneous or graph.etypes != _UNNAMED)
 
 
+def is_pyg_heterograph(data: Any) -> bool:
+    return hasattr(data, "node_items")
+
+
+def from_pyg_heterograph(data: Any) -> dgl.DGLGraph:
+    if not data.edge_types or any("edge_index" not in edges for edges in data.edge_stores):
+        raise InputError("a HeteroData needs an edge_index for each of its edge types, and at least one")
+    ends = {relation: tuple(edges.edge_index.cpu()) for relation, edges in data.edge_items()}
+    try:
+        graph = dgl.heterograph(ends, {kind: nodes.num_nodes for kind, nodes in data.node_items()})
+    except (dgl.DGLError, KeyError, TypeError) as error:
+        raise InputError(f"each node type of a HeteroData needs x or num_nodes to cover its edges: {error}") from error
+    for kind, nodes in data.node_items():
+        if "x" in nodes:
+            graph.nodes[kind].data["feat"] = nodes.x.cpu().to_dense()
+    for relation, edges in data.edge_items():
+        if "edge_weight" in edges:
+            graph.edges[relation].data["w"] = edges.edge_weight.cpu()
+    return graph
+
+
 def _joined_features(features: Mapping[str, Any], counts: dict[str, int]) -> pa.Table | None:
     """Each type has columns of its own, which are empty for the other nodes."""
     if unknown := features.keys() - counts.keys():
@@ -46,13 +67,13 @@ def flattened(graph: dgl.DGLGraph, features: Any = None) -> tuple[dgl.DGLGraph, 
         sources, targets = graph.edges(etype=(relation := (source, name, target)), order="eid")
         ends.append(torch.stack([sources.cpu() + starts[source], targets.cpu() + starts[target]]))
         fields = graph.edges[relation].data
-        weights.append(fields.get("w", fields.get("weight", torch.ones(len(sources)))).cpu().float().squeeze(-1))
+        weights.append(fields.get("w", fields.get("weight", torch.ones(len(sources)))).cpu().float())
         names.append(name if graph.etypes.count(name) == 1 else " ".join(relation))
     flat = dgl.graph(tuple(torch.cat(ends, 1)), num_nodes=graph.num_nodes())
     set_relations(flat, torch.repeat_interleave(torch.tensor([part.shape[1] for part in ends])), names)
     if any(part.numel() != pairs.shape[1] for part, pairs in zip(weights, ends, strict=True)):
         raise InputError('edata["w"] needs one weight for each edge')
-    if ((joined := torch.cat([part.view(-1) for part in weights])) != 1).any():
+    if ((joined := torch.cat([part.reshape(-1) for part in weights])) != 1).any():
         flat.edata["w"] = joined
     if features is None:
         features = {kind: graph.nodes[kind].data.get("feat") for kind in counts}

@@ -14,13 +14,18 @@ from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.structure.local import structural_features
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, take_rows
 
+from .columns import Encoded, TableEncoder, encoded, needs_encoding
 from .features import check_features
+from .heterographs import flattened, from_pyg_heterograph, is_heterograph, is_pyg_heterograph
 from .schema import Names, column_names, graph_ids, in_node_order, node_keys, row_ids
+from .types import Types
 
 
-def features_of(graph: Any, features: Any) -> Any:
-    on_the_graph = features is None and isinstance(graph, dgl.DGLGraph) and graph.is_homogeneous
-    return graph.ndata.get("feat") if on_the_graph else features
+def unpacked_graph(graph: Any, features: Any) -> tuple[Any, Any]:
+    """One homogeneous graph, and the features that were given or that it carries."""
+    if is_heterograph(graph := from_pyg_heterograph(graph) if is_pyg_heterograph(graph) else graph):
+        return flattened(graph, features)
+    return graph, graph.ndata.get("feat") if features is None and isinstance(graph, dgl.DGLGraph) else features
 
 
 @dataclass(frozen=True)
@@ -42,25 +47,40 @@ class Inputs:
     clusters: Tensor | None = None
     """A block for each node, where the graphs were generated."""
     keys: Tensor | None = None
-    """For a graph without features, the ids that its nodes keep when it grows or is cut."""
+    """For nodes without features, the ids that its nodes keep when it grows or is cut."""
     feature_names: Names | None = None
     ids: Any = None
     """The user's own, for each row."""
     runtime: Runtime = PLAIN
+    types: Types | None = None
+    columns: TableEncoder | None = None
+    """What made the features, if they come from a table that is not all numbers."""
+    cells_digest: Tensor | None = None
 
     @staticmethod
-    def checked(graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU) -> "Inputs":
-        features = features_of(graph, features)
-        if features is None and graph is not None:
-            adjacency = to_adjacency(graph, device)
-            stand_ins = structural_features(adjacency.pattern).to(device)
-            return Inputs(adjacency, stand_ins, structural=True, keys=node_keys(graph), ids=graph_ids(graph))
-        names, ids = column_names(features), row_ids(features) if graph is None else graph_ids(graph)
-        matrix = check_features(in_node_order(features, graph) if isinstance(graph, dgl.DGLGraph) else features)
-        if isinstance(graph, dgl.DGLGraph) and graph.num_nodes() != len(matrix):
-            raise InputError(f"features have {len(matrix)} rows, but the graph has {graph.num_nodes()} nodes")
-        given = None if graph is None else to_adjacency(graph, device)
-        return Inputs(given, place(matrix, device), feature_names=names, ids=ids)
+    def checked(
+        graph: dgl.DGLGraph | None, features: Any, device: torch.device = CPU, text_model: str | None = None
+    ) -> "Inputs":
+        graph, features = unpacked_graph(graph, features)
+        features = in_node_order(features, graph) if isinstance(graph, dgl.DGLGraph) else features
+        if needs_encoding(features):
+            features = encoded(features, None, text_model, device)
+        if text_model and not (isinstance(features, Encoded) and "text" in features.encoder.kinds.values()):
+            raise InputError(f"the text model {text_model} has nothing to read: no column of the features is text")
+        given, types = None if graph is None else to_adjacency(graph, device), Types.of(graph)
+        if features is None and given is not None:
+            stand_ins = structural_features(given.pattern).to(device)
+            return Inputs(given, stand_ins, structural=True, keys=node_keys(graph), ids=graph_ids(graph), types=types)
+        about: dict[str, Any] = {"feature_names": column_names(features), "ids": row_ids(features), "types": types}
+        if isinstance(features, Encoded):
+            about |= {"ids": features.ids, "columns": features.encoder, "cells_digest": features.digest}
+            about["feature_names"], features = tuple(features.encoder.kinds), features.rows
+        matrix = check_features(features)
+        if given is not None:
+            if len(given) != len(matrix):
+                raise InputError(f"features have {len(matrix)} rows, but the graph has {len(given)} nodes")
+            about |= {"ids": graph_ids(graph), "keys": node_keys(graph) if types and types.nodes else None}
+        return Inputs(given, place(matrix, device), **about)
 
     def using(self, runtime: Runtime) -> "Inputs":
         vars(same := replace(self, runtime=runtime))["_digests"] = self._digests
@@ -78,7 +98,8 @@ class Inputs:
 
     def digest(self, with_graph: bool) -> Tensor:
         if with_graph not in self._digests:
-            self._digests[with_graph] = fingerprint(self.features, self.adjacency if with_graph else None)
+            rows = self.features if self.cells_digest is None else self.cells_digest
+            self._digests[with_graph] = fingerprint(rows, self.adjacency if with_graph else None)
         return self._digests[with_graph].clone()
 
     def __len__(self) -> int:

@@ -18,6 +18,8 @@ from dglgcl._utils.errors import InputError
 from .node_ids import as_node_ids, as_text, packed, places, repeated, unpacked
 
 Names = tuple[str, ...]
+ROW_IDS = "(id)"
+"""The column of an Arrow table that says whose each row is."""
 
 
 def describe_features(features: Tensor, names: Names, ids: NDArray[Any] | None) -> None:
@@ -96,6 +98,8 @@ def row_ids(features: Any) -> NDArray[Any] | None:
     if isinstance(features, Tensor) and "packed_ids" in vars(features):
         ids = vars(features)["packed_ids"].numpy()
         return as_node_ids(unpacked(ids)) if ids.dtype == np.uint8 else ids
+    if isinstance(features, pa.Table) and ROW_IDS in features.column_names:
+        return as_node_ids(as_text(features[ROW_IDS]))
     if not hasattr(features, "iloc"):
         return None
     ids = features.index.to_numpy()
@@ -130,7 +134,10 @@ def in_node_order(features: Any, graph: Any) -> Any:
             nodes.filter(found < 0).to_pylist(), rows.filter(places(rows, nodes) < 0).to_pylist()
         )
         raise InputError(f"the ids of the features' rows are not the graph's node_ids; {differences}")
-    return features[torch.tensor(found)] if isinstance(features, Tensor) else features.iloc[found]
+    if not isinstance(features, Tensor):
+        return features.take(found)
+    describe_features(ordered := features[torch.tensor(found)], vars(features)["feature_names"], None)
+    return ordered
 
 
 def rows_with_ids(ids: Any, known: Any, size: int) -> NDArray[Any]:

@@ -24,7 +24,9 @@ Data = Annotated[
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `train` wrote.")]
 Root = Annotated[Path, typer.Option(help="Where named data sets are looked up and downloaded to.")]
 NewRoot = Annotated[Path | None, typer.Option("--root", help="Where the run's named data set is now.")]
-Features = Annotated[Path | None, typer.Option(help="A table with ids, or a .npy or .npz matrix.")]
+Features = Annotated[
+    list[Path] | None, typer.Option(help="A table with ids, or a .npy or .npz matrix. There may be one for each type.")
+]
 Labels = Annotated[Path | None, typer.Option(help="A table with ids, or a .npy or .npz vector. Some may be missing.")]
 Split = Annotated[
     str, typer.Option(metavar="N|FILE", help="Which of DATA's splits, the seed of a random one, or a file with yours.")
@@ -35,6 +37,9 @@ Read = Annotated[
         metavar="[FILE.]NAME=VALUE",
         help="How to read a table, where that is not plain: header=no, weight=count, labels.column=kind, ...",
     ),
+]
+TextModel = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A sentence-transformers model for the text, in place of TF-IDF.")
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
@@ -51,7 +56,7 @@ class Select(str, Enum):
     valid = "valid"
 
 
-def parse_settings(assignments: list[str] | None, option: str = "--set", **options: int | None) -> dict[str, Any]:
+def parse_settings(assignments: list[str] | None, option: str = "--set", **options: object) -> dict[str, Any]:
     settings: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     for assignment in assignments or []:
         name, equals, value = (part.strip() for part in assignment.partition("="))
@@ -71,7 +76,7 @@ def _split(text: str) -> int | Path:
 
 
 def _source(data: str | None, root: Path, features: Features, labels: Labels, split: str, read: Read) -> Any:
-    return dglgcl.data.Source(data, root, features, labels, _split(split), parse_settings(read, "--read"))
+    return dglgcl.data.Source(data, root, tuple(features or ()), labels, _split(split), parse_settings(read, "--read"))
 
 
 class _ListsSettings(TyperCommand):
@@ -123,6 +128,7 @@ def train(
     split: Split = "0",
     read: Read = None,
     preset: Annotated[str | None, typer.Option(help="One of the method's named sets of settings.")] = None,
+    text_model: TextModel = None,
     epochs: Annotated[int | None, typer.Option(help="Passes over the nodes; 0 gives the untrained model.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Train on sampled batches of this many nodes.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
@@ -141,7 +147,7 @@ def train(
     ] = None,
 ) -> None:
     """Train without labels, save the results, and score them if DATA has labels."""
-    settings = parse_settings(assignments, epochs=epochs, batch_size=batch_size, seed=seed)
+    settings = parse_settings(assignments, epochs=epochs, batch_size=batch_size, seed=seed, text_model=text_model)
     with dglgcl.together(device):
         dglgcl.train_run(
             dglgcl.methods.method_named(method)(preset=preset, device=device, **settings),

@@ -9,8 +9,18 @@ import pyarrow as pa
 import scipy.sparse as sp
 import torch
 
-from dglgcl._graph import check_size, dgl, edge_weights, to_dgl
-from dglgcl._inputs import as_text, check_features, numbered, places, repeated, row_ids
+from dglgcl._graph import check_size, dgl, edge_weights, set_node_types, set_relations, to_dgl
+from dglgcl._inputs import (
+    as_text,
+    check_features,
+    from_pyg_heterograph,
+    is_pyg_heterograph,
+    numbered,
+    places,
+    repeated,
+    row_ids,
+    with_type,
+)
 from dglgcl._utils.devices import place, resolve_device
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.runtime import running
@@ -32,6 +42,12 @@ def _graph(sources: Any, targets: Any, size: int, weights: Any, ids: Any = None)
     return graph
 
 
+def _with_relations(graph: dgl.DGLGraph, relations: Any) -> dgl.DGLGraph:
+    names, numbers = numbered(_ids_as_text(relations, "relations"))
+    set_relations(graph, torch.from_numpy(numbers), names.to_pylist())
+    return graph
+
+
 def from_scipy(matrix: Any) -> dgl.DGLGraph:
     """Entry (i, j) of a square matrix becomes an edge from i to j, with its value in edata["w"]."""
     if len(shape := np.shape(matrix)) != 2 or shape[0] != shape[1]:
@@ -41,10 +57,13 @@ def from_scipy(matrix: Any) -> dgl.DGLGraph:
     return _graph(entries.row, entries.col, shape[0], entries.data)
 
 
-def from_networkx(graph: Any, weight: str | None = "weight", features: str | None = None) -> dgl.DGLGraph:
+def from_networkx(
+    graph: Any, weight: str | None = "weight", features: str | None = None, relation: str | None = None
+) -> dgl.DGLGraph:
     """Nodes keep the order of `graph.nodes`, which `node_ids` lists. The attribute `features` becomes "feat".
 
-    An edge without the attribute `weight` weighs one, as it does in NetworkX.
+    An edge without the attribute `weight` weighs one, as it does in NetworkX. `relation` names the attribute
+    with each edge's relation.
     """
     place, edges = {node: at for at, node in enumerate(graph)}, list(graph.edges(data=True))
     if not graph.is_directed():
@@ -57,11 +76,16 @@ def from_networkx(graph: Any, weight: str | None = "weight", features: str | Non
             raise InputError(f"the node {bare[0]!r} has no attribute {features!r}")
         rows = np.array([value for _, value in graph.nodes(data=features)], np.float32)
         result.ndata["feat"] = torch.from_numpy(rows.reshape(len(place), -1))
-    return result
+    return result if relation is None else _with_relations(result, [about.get(relation) for *_, about in edges])
 
 
 def from_pyg(data: Any) -> dgl.DGLGraph:
-    """From a `Data`: x becomes ndata["feat"], edge_attr edata["feat"], and edge_weight edata["w"]."""
+    """x becomes ndata["feat"], edge_attr edata["feat"], and edge_weight edata["w"].
+
+    A `HeteroData` becomes a heterograph. The edge_type and node_type of a `Data` are kept.
+    """
+    if is_pyg_heterograph(data):
+        return from_pyg_heterograph(data)
     if getattr(data, "edge_index", None) is None or hasattr(data, "ptr"):
         raise InputError("from_pyg takes one Data with an edge_index; for a Batch, convert each of its to_data_list()")
     weights = getattr(data, "edge_weight", None)
@@ -70,6 +94,9 @@ def from_pyg(data: Any) -> dgl.DGLGraph:
     for fields, values in ((graph.ndata, data.x), (graph.edata, data.edge_attr)):
         if values is not None:
             fields["feat"] = values.cpu().to_dense()
+    for fields, name in ((graph.ndata, "node_type"), (graph.edata, "edge_type")):
+        if name in data:
+            fields[dgl.NTYPE] = data[name].cpu()  # DGL has one key for both.
     return graph
 
 
@@ -80,17 +107,27 @@ def from_dataframe(
     weight: str | None = None,
     *,
     nodes: Sequence[Any] | None = None,
+    relation: str | None = None,
+    types: tuple[str, str] | None = None,
 ) -> dgl.DGLGraph:
     """From a table with a row for each edge. A column named `weight` is used unless another is named.
 
     `nodes` gives the order of the nodes, as a feature table's index does, and may have isolated ones. Without it the
     ids are sorted. Either way the graph's `node_ids` lists them.
+
+    `relation` names a column, and makes the edges directed. With `types=("user", "item")`, the columns hold nodes of
+    different kinds, whose ids become `user:3` and `item:3`.
     """
     weight = "weight" if weight is None and "weight" in edges.columns else weight
-    if absent := [name for name in (source, target, weight) if name is not None and name not in edges.columns]:
+    if absent := [
+        name for name in (source, target, weight, relation) if name is not None and name not in edges.columns
+    ]:
         raise InputError(f"there is no column {absent[0]!r}; there are {', '.join(map(repr, edges.columns))}")
     given = np.concatenate([np.asarray(edges[name]) for name in (source, target)])
     ends = _ids_as_text(given, "edges")
+    if types:
+        ends = with_type(pa.array(np.repeat(types, len(edges))), ends)
+        given = np.asarray(ends)
     if nodes is None:
         distinct, place = numbered(ends)
         ids = np.empty(len(distinct), given.dtype)
@@ -101,7 +138,12 @@ def from_dataframe(
             raise InputError("nodes must list each id once")
         if ((place := places(ends, known)) < 0).any():
             raise InputError(f"the edges name {given[place.argmin()]!r}, which is not in nodes")
-    return _graph(place[: len(edges)], place[len(edges) :], len(ids), None if weight is None else edges[weight], ids)
+    graph = _graph(place[: len(edges)], place[len(edges) :], len(ids), None if weight is None else edges[weight], ids)
+    if types:
+        set_node_types(
+            graph, torch.tensor([not one.startswith(f"{types[0]}:") for one in ids]).int(), list(dict.fromkeys(types))
+        )
+    return graph if relation is None else _with_relations(graph, np.asarray(edges[relation]))
 
 
 def _ids_as_text(ids: Any, what: str) -> pa.Array:

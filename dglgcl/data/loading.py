@@ -1,16 +1,18 @@
 """From a name or a path, and any files that go with it, to a data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
-from dglgcl._inputs import describe_features, unpacked
+from dglgcl._graph import node_types_of, relations_of
+from dglgcl._inputs import ROW_IDS, describe_features, unpacked
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress, showing_progress
 
@@ -18,12 +20,15 @@ from . import catalog
 from .assembly import assemble, reading
 from .cache import cached
 from .dataset import Dataset
-from .own import files, words
+from .own import files
 from .own.joining import NodeRows, with_features
 from .own.labels import label_rows, split_rows, with_labels, with_split
-from .own.options import ReadOptions, options_by_role
+from .own.leaks import leaking, without_columns
+from .own.options import ROLES, ReadOptions, options_by_role
 
 _Path = str | PathLike[str]
+AS_IN_FORMAT_1 = {"relation": "none", "bipartite": False, "directed": False, "text": ("none",)}
+"""With these options DATA has no types, and only its numbers are features."""
 _COLUMNS = {"labels": label_rows, "split": split_rows}
 
 
@@ -47,20 +52,38 @@ def _own_data(path: Path, options: ReadOptions, features: NodeRows | None, split
     return dataset
 
 
-def _leaking(dataset: Dataset, table: Path, rows: NodeRows) -> list[str]:
-    """The features that are the column which `rows` came from, or are called the same in any case or spelling."""
-    if not rows.names or not table.is_file():
-        return []
-    if not words.word(name := rows.names[0]) or name.isdecimal():
-        return [name] if table.samefile(rows.path) else []
-    return [one for one in dataset.feature_names if words.word(one) == words.word(name)]
+def _has_types(dataset: Dataset) -> bool:
+    return bool(node_types_of(dataset.graph) or relations_of(dataset.graph))
+
+
+def _graph_and_features(
+    data: _Path, root: Path, tables: list[Path], options: dict[str, ReadOptions], split: int, progress: Progress
+) -> tuple[Dataset, list[NodeRows]]:
+    """`options` learns the graph's node types, with which the other files are read."""
+    try:
+        known = files.feature_rows(tables[0], options["features"], progress) if tables else None
+    except InputError:  # Its ids may repeat across types. If not, the error comes again.
+        known = NodeRows(tables[0], options["features"], None, None)
+    dataset = catalog.load_published(data, root, split, progress)
+    if dataset is None:
+        dataset = _own_data(Path(data), options[""], known, split, progress)
+    elif changed := [
+        name
+        for name, value in options[""].model_dump(exclude_defaults=True).items()
+        if _has_types(dataset) or AS_IN_FORMAT_1.get(name) != value
+    ]:
+        raise InputError(f"--read {min(changed)} is for your own files, and {dataset.name} has a published format")
+    if kinds := node_types_of(dataset.graph):
+        options |= {role: options[role].model_copy(update={"node_types": kinds[1]}) for role in ROLES}
+    rows = [files.feature_rows(path, options["features"], progress) for path in tables]
+    return with_features(dataset, rows) if rows else dataset, rows
 
 
 def load_dataset(
     data: _Path,
     root: _Path = "data",
     *,
-    features: _Path | None = None,
+    features: _Path | Sequence[_Path] | None = None,
     labels: _Path | None = None,
     split: int | _Path = 0,
     read: Mapping[str, Any] | None = None,
@@ -68,46 +91,51 @@ def load_dataset(
 ) -> Dataset:
     """Load a known name from `root`, downloading it if it is absent, or load a path.
 
-    `features` and `labels` are files whose rows are joined to the nodes by id. `split` is such a file too, or it picks
-    one of the data set's own splits or, where it has none, seeds a random one. `read` settles what a file leaves open.
+    `features`, of which there may be several, and `labels` are files whose rows are joined to the nodes by id. `split`
+    is such a file too, or it picks one of the data set's own splits or, where it has none, seeds a random one.
+    `read` settles what a file leaves open.
     """
     split_file, number = (split, 0) if isinstance(split, str | PathLike) else (None, split)
     if number < 0:
         raise InputError(f"split must not be negative, but is {number}")
-    given = {
-        role: Path(file) for role, file in (("features", features), ("labels", labels), ("split", split_file)) if file
-    }
-    options = options_by_role(read or {}, given)
-    for role, file in given.items():
+    tables = [Path(features)] if isinstance(features, str | PathLike) else list(map(Path, features or ()))
+    given = {role: Path(file) for role, file in (("labels", labels), ("split", split_file)) if file}
+    options = options_by_role(read or {}, [*given, *["features"] * bool(tables)])
+    for role, file in [*(("features", table) for table in tables), *given.items()]:
         if not file.is_file():
             raise InputError(f"the {role} file {file} does not exist")
 
     def load() -> Dataset:
-        rows = files.feature_rows(given["features"], options["features"], shown) if features else None
-        dataset = catalog.load_published(data, Path(root), number, shown)
-        if dataset is None:
-            dataset = _own_data(Path(data), options[""], rows, number, shown)
-        elif changed := options[""].model_dump(exclude_defaults=True):
-            raise InputError(f"--read {min(changed)} is for your own files, and {dataset.name} has a published format")
-        if rows:
-            dataset = with_features(dataset, rows)
-        if rows and rows.labels is not None and not labels:
-            dataset = with_labels(dataset, rows._replace(values=rows.labels, notes=()), number)
-        return dataset
+        dataset, rows = _graph_and_features(data, Path(root), tables, options, number, shown)
+        labelled = [one._replace(values=one.labels, notes=()) for one in rows if one.labels is not None]
+        if len(labelled) > 1 and not labels:
+            raise InputError("more than one file of features has labels; name one with --labels")
+        return with_labels(dataset, labelled[0], number) if labelled and not labels else dataset
+
+    def joined(dataset: Dataset) -> Dataset:
+        dataset = with_labels(dataset, columns["labels"], number) if labels else dataset
+        return with_split(dataset, columns["split"]) if split_file else dataset
 
     with showing_progress(progress) as shown:
         dataset = load()
         columns = {role: read(given[role], options[role], dataset) for role, read in _COLUMNS.items() if role in given}
-        role, table = ("features", given["features"]) if features else ("", Path(data))
-        if leaks := [name for rows in columns.values() for name in _leaking(dataset, table, rows)]:
+        dataset = joined(dataset)
+        if leaks := leaking(dataset, tables or [Path(data)], list(columns.values())):
+            if len(tables) > 1:
+                return _described(without_columns(dataset, leaks))
+            role = "features" if tables else ""
             options[role] = options[role].model_copy(update={"ignore": (*options[role].ignore, *leaks)})
-            dataset = load()
-        if labels:
-            dataset = with_labels(dataset, columns["labels"], number)
-        if split_file:
-            dataset = with_split(dataset, columns["split"])
-    if isinstance(dataset.features, np.ndarray) and dataset.feature_names:
-        dataset = replace(dataset, features=torch.from_numpy(dataset.features))
+            dataset = joined(load())
+    return _described(dataset)
+
+
+def _described(dataset: Dataset) -> Dataset:
+    """With features that carry their names and ids."""
+    features = dataset.features
+    if isinstance(features, pa.Table) and dataset.graph is None and dataset.node_ids is not None:
+        return replace(dataset, features=features.append_column(ROW_IDS, dataset.id_texts()))
+    if isinstance(features, np.ndarray) and dataset.feature_names:
+        dataset = replace(dataset, features=torch.from_numpy(features))
     if isinstance(dataset.features, Tensor) and (dataset.feature_names or dataset.graph is None):
         describe_features(dataset.features, dataset.feature_names, dataset.node_ids)
     return dataset

@@ -11,7 +11,7 @@ from dglgcl._utils.progress import Progress
 
 from .catalog import files_at, known_name, path_of
 from .dataset import Dataset
-from .loading import load_dataset
+from .loading import AS_IN_FORMAT_1, load_dataset
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Source:
     data: str | None
     """None stands for generated graphs."""
     root: Path = Path("data")
-    features: Path | None = None
+    features: Path | tuple[Path, ...] | None = None
     labels: Path | None = None
     split: int | Path = 0
     read: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -38,7 +38,10 @@ class Source:
 
     def __post_init__(self) -> None:
         for name in ("root", "features", "labels", "split"):
-            if isinstance(value := getattr(self, name), str | PathLike):
+            if name == "features" and isinstance(self.features, list | tuple):
+                several = tuple(map(Path, self.features))
+                object.__setattr__(self, name, several if len(several) > 1 else next(iter(several), None))
+            elif isinstance(value := getattr(self, name), str | PathLike):
                 object.__setattr__(self, name, Path(value))
             elif name == "split" and isinstance(value, Integral):
                 object.__setattr__(self, name, int(value))
@@ -57,14 +60,22 @@ class Source:
             raise InputError("--features, --labels and --read need DATA")
         return Dataset("generated graphs", None, None)
 
+    def as_in_format_1(self) -> "Source":
+        """What was stored in that format came from files that were read without types, text or categories."""
+        more = {"features.text": "none"} if self.features else {}
+        return dataclasses.replace(self, read=AS_IN_FORMAT_1 | more | self.read) if self.data else self
+
     def files(self) -> list[Path]:
         """All that `load` reads."""
         data = [] if self.data is None else files_at(path_of(self.data, self.root))
-        return data + [file for file in (self.features, self.labels, self.split) if isinstance(file, Path)]
+        tables = self.features if isinstance(self.features, tuple) else [self.features]
+        return data + [file for file in (*tables, self.labels, self.split) if isinstance(file, Path)]
 
     def to_json(self) -> dict[str, Any]:
         """With absolute paths, so that a run can be evaluated from any folder."""
         fields = {
             name: str(value.resolve()) if isinstance(value, Path) else value for name, value in vars(self).items()
         }
+        if isinstance(self.features, tuple):
+            fields["features"] = [str(path.resolve()) for path in self.features]
         return fields | {"data": self.data and (known_name(self.data) or str(Path(self.data).resolve()))}

@@ -9,4 +9,4 @@ from .gin import GIN, edge_sums
 from .inference import AdaptableEncoder, Encoder, embed_graphs, embed_nodes
 from .norm import Norm, calibrating
 from .positions import Positions
-from .readout import NEAR_HOPS, Readout, Scales, ranges, regions
+from .readout import NEAR_HOPS, PATH, Readout, Scales, along, ranges, regions

@@ -33,12 +33,16 @@ class RowNormalizer(nn.Module):
     mean: Tensor
     floor: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, keeps_zeros: bool = False) -> None:
+        """With `keeps_zeros`, a row of zeros is one that is not there."""
         super().__init__()
+        self.keeps_zeros = keeps_zeros
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("floor", torch.ones(()))
 
     def fit(self, rows: Tensor) -> None:
+        if self.keeps_zeros and (present := squared_norms(rows) > 0).any():
+            rows = rows[present]
         self.mean = rows.mean(0)
         squares = squared_norms(rows - self.mean).cpu()
         varies = squares.mean() > 1e-10 * float(squared_norms(rows).mean())  # Rounding must not grow into a signal.
@@ -47,7 +51,8 @@ class RowNormalizer(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         centred = rows - self.mean
-        return centred.mul_(squared_norms(centred).add_(self.floor).rsqrt_()[:, None])
+        factors = squared_norms(centred).add_(self.floor).rsqrt_()
+        return centred.mul_((factors * (squared_norms(rows) > 0) if self.keeps_zeros else factors)[:, None])
 
 
 class Basis(nn.Module):

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from dglgcl._graph import mean_operator
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.structure.proximity import spread
@@ -16,8 +17,11 @@ from .basis import Basis, RowNormalizer, main_axes, mixed
 Scales = Iterable[tuple[str, Tensor]]
 """Each array may be overwritten as soon as the next is asked for."""
 
+PATH = "path"
+"""Starts the name of a scale that only some nodes have."""
 NEAR_HOPS = 2
 _RESTART = 0.02
+_PATH_HOPS = 12
 
 
 def ranges(own: Tensor, operator: SparseMatrix, hops: int, runtime: Runtime = PLAIN) -> Iterator[Tensor]:
@@ -39,15 +43,26 @@ def regions(own: Tensor, graph: SparseMatrix, width: int) -> Tensor:
     return spread(graph, waves)
 
 
+def along(own: Tensor, nodes: Tensor, path: SparseMatrix, runtime: Runtime = PLAIN) -> Tensor:
+    """The sum of what walks on a relation meet. `path` is between `nodes`; a node with no step to take gets zeros."""
+    means, reached = mean_operator(path), own.index_select(0, nodes)
+    total = torch.zeros_like(reached)
+    for _ in range(_PATH_HOPS):
+        total += (reached := spmm(means, reached))
+    return runtime.new_array(own.device, *own.shape).zero_().index_copy_(0, nodes, total)
+
+
 class Readout(nn.Module):
     """Each scale is normalised and weighed. `projection` holds the weights, and keeps the main directions of it all."""
 
     projection: Tensor
 
-    def __init__(self, basis: Basis, widths: dict[str, int], out_dim: int) -> None:
+    def __init__(self, basis: Basis, roles: Basis | None, widths: dict[str, int], out_dim: int) -> None:
         super().__init__()
-        self.basis, self.widths = basis, widths
-        self.normalizers = nn.ModuleDict({name: RowNormalizer(width) for name, width in widths.items()})
+        self.basis, self.roles, self.widths = basis, roles, widths
+        self.normalizers = nn.ModuleDict(
+            {name: RowNormalizer(width, name.startswith(PATH)) for name, width in widths.items()}
+        )
         self.register_buffer("projection", torch.zeros(sum(widths.values()), out_dim))
 
     def fit(self, sampled: Scales, weights: dict[str, float], draws: Draws) -> Tensor:
@@ -58,7 +73,10 @@ class Readout(nn.Module):
             normalized[name] = self.normalizers[name](rows)
         joined, width = torch.cat([normalized[name] for name in self.widths], 1), self.projection.shape[1]
         factors = torch.cat(
-            [torch.full((columns, 1), weights[name], dtype=torch.float32) for name, columns in self.widths.items()]
+            [
+                torch.full((columns, 1), weights.get(name, 1), dtype=torch.float32)
+                for name, columns in self.widths.items()
+            ]
         )
         moments = (joined.T @ joined).cpu() * factors * factors.T
         self.projection = (factors * mixed(main_axes(moments, width), width, draws)).to(joined.device)

@@ -6,7 +6,18 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dglgcl._graph import dgl, to_adjacency, to_dgl, undirected
+from dglgcl._graph import (
+    dgl,
+    edge_weights,
+    edges_of,
+    node_types_of,
+    relations_of,
+    set_node_types,
+    set_relations,
+    to_adjacency,
+    to_dgl,
+    undirected,
+)
 from dglgcl._inputs import graph_ids
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.randomness import Draws
@@ -58,9 +69,19 @@ def split_edges(
     held, kept = draws.permutation(len(keys)).tensor_split([valid + test])
     both = torch.stack([keys[held], _non_edges(keys, size, valid + test, draws)], 1).view(-1)
     ends, is_edge = torch.stack([both // size, both % size]), torch.arange(len(both)) % 2 == 0
-    rest = undirected(once.pattern.rows[kept], once.pattern.indices[kept], size, once.values[kept])
     parts = zip(ends.tensor_split([2 * valid], 1), is_edge.tensor_split([2 * valid]), strict=True)
-    remaining = to_dgl(rest.pattern, rest.values)
+    if relations := relations_of(graph):
+        sources, targets = (side.cpu().long() for side in edges_of(graph))
+        stays = torch.isin(sources.minimum(targets) * size + sources.maximum(targets), keys[kept])
+        remaining = dgl.graph((sources[stays], targets[stays]), num_nodes=size)
+        set_relations(remaining, relations[0][stays], relations[1])
+        if (weights := edge_weights(graph)) is not None:
+            remaining.edata["w"] = weights.cpu()[stays]
+    else:
+        rest = undirected(once.pattern.rows[kept], once.pattern.indices[kept], size, once.values[kept])
+        remaining = to_dgl(rest.pattern, rest.values)
+    if kinds := node_types_of(graph):
+        set_node_types(remaining, *kinds)
     remaining.ndata.update({name: rows.cpu() for name, rows in graph.ndata.items() if name == "feat"})
     remaining.node_ids = graph_ids(graph)
     return EdgeSplit(remaining, *(Pairs(*part) for part in parts))

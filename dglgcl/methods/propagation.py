@@ -61,7 +61,7 @@ class Propagation(NodeMethod[PropagationSettings]):
         widest = s.out_dim or (512 if len(inputs) < HUGE_FROM else 256)
         chosen = node_defaults(s, inputs, "multiscale", widest)
         columns = 3 * min(OWN_WIDTH, inputs.features.shape[1] + chosen["proximity_dim"]) + chosen["region_dim"]
-        out_dim = s.out_dim or min(columns, widest)
+        out_dim = s.out_dim or min(columns * (3 if inputs.types else 1), widest)
         fixed = {"epochs": 0, "out_dim": out_dim, "builds_graph": inputs.adjacency is None}
         return Resolved.checked(s.model_dump() | chosen | fixed)
 

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._graph import check_graph, dgl, edges_of
+from dglgcl._inputs import as_node_ids, without_type
 from dglgcl._utils.dgl_patches import is_cut_short
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically, save_array
@@ -46,11 +47,20 @@ def _id_column(ids: Any, size: int, suffix: str) -> pa.Array:
     return pc.replace_substring_regex(column.cast(pa.string()), _FORMULA, "'\\1")
 
 
-def _write_table(path: Path, pieces: Iterator[pa.Table], ids: pa.Array) -> None:
+def _identities(ids: Any, types: Any, size: int, suffix: str) -> pa.Table:
+    """With types, `user:3` becomes the id 3 and the type `user`."""
+    if types is None:
+        return pa.table({"id": _id_column(ids, size, suffix)})
+    kinds = _id_column(np.asarray(types, object), size, suffix)
+    bare = as_node_ids(without_type(types, _id_column(ids, size, "")))
+    return pa.table({"id": _id_column(bare, size, suffix), "type": kinds})
+
+
+def _write_table(path: Path, pieces: Iterator[pa.Table], ids: pa.Table) -> None:
     first, suffix = next(pieces), path.suffix.lower()
     with atomically(path) as draft, draft.open("wb") as file:
         if suffix in _SEPARATORS:
-            if pa.types.is_string(ids.type) and not pc.all(pc.string_is_ascii(ids)).as_py():
+            if any(pa.types.is_string(one.type) and not pc.all(pc.string_is_ascii(one)).as_py() for one in ids.columns):
                 file.write("\ufeff".encode())  # Without it, Excel garbles accents.
             options = pyarrow.csv.WriteOptions(delimiter=_SEPARATORS[suffix])
             writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
@@ -66,28 +76,37 @@ def _slices(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + height) for start in range(0, max(1, rows), height))
 
 
-def export_embeddings(vectors: Tensor, path: str | PathLike[str], ids: Any = None) -> None:
-    """As .parquet, .csv or .tsv, with the columns id, dim_0, dim_1 and so on; or as .npy, which has no ids."""
+def export_embeddings(vectors: Tensor, path: str | PathLike[str], ids: Any = None, types: Any = None) -> None:
+    """As .parquet, .csv or .tsv, with the columns id, dim_0, dim_1 and so on; or as .npy, which has no ids.
+
+    With `types`, such as a data set's `node_types`, a column `type` follows the id.
+    """
     path, rows = Path(path), torch.as_tensor(vectors).float().numpy(force=True)
     if (suffix := checked_format(path, EMBEDDING_FORMATS)) == ".npy":
         return save_array(path, rows)
-    column, names = _id_column(ids, len(rows), suffix), ["id", *(f"dim_{at}" for at in range(rows.shape[1]))]
-    pieces = (pa.table([column[some], *rows[some].T.copy()], names) for some in _slices(len(rows), rows.shape[1]))
-    _write_table(path, pieces, column)
+    nodes = _identities(ids, types, len(rows), suffix)
+    names = [*nodes.column_names, *(f"dim_{at}" for at in range(rows.shape[1]))]
+    pieces = (pa.table([*nodes[some].columns, *rows[some].T.copy()], names) for some in _slices(*rows.shape))
+    _write_table(path, pieces, nodes)
 
 
-def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None) -> None:
+def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None, types: Any = None) -> None:
     """As .parquet, .csv or .tsv, with the columns source, target and weight; or as .dgl or .bin, for `dgl.load_graphs`.
 
     Every edge is written, so an undirected graph has both directions. A DGL file holds ids only if they are integers.
+    With `types`, a table has source_type and target_type too.
     """
     check_graph(graph)
     suffix = checked_format(path := Path(path), GRAPH_FORMATS)
-    column = _id_column(ids, graph.num_nodes(), suffix)
+    nodes = _identities(ids, types, graph.num_nodes(), suffix)
     if suffix not in TABLES:
         with graph.local_scope(), atomically(path) as draft:
-            if pa.types.is_integer(column.type):
-                graph.ndata["id"] = torch.tensor(column.to_numpy())
+            if pa.types.is_integer(nodes["id"].type):
+                graph.ndata["id"] = torch.tensor(nodes["id"].to_numpy())
+            if types is not None:
+                graph.ndata[dgl.NTYPE] = torch.tensor(
+                    nodes["type"].combine_chunks().dictionary_encode().indices.to_numpy()
+                )
             with contextlib.suppress(dgl.DGLError):
                 dgl.save_graphs(str(draft), [graph])
             if is_cut_short(draft):
@@ -96,7 +115,11 @@ def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None
     ends, weights = [side.numpy(force=True) for side in edges_of(graph)], graph.edata.get("w")
 
     def piece(some: slice) -> pa.Table:
-        columns = {"source": column.take(ends[0][some]), "target": column.take(ends[1][some])}
+        columns = {
+            f"{end}{'_type' * (name == 'type')}": nodes[name].take(side[some])
+            for name in nodes.column_names
+            for end, side in zip(("source", "target"), ends, strict=True)
+        }
         return pa.table(columns | ({} if weights is None else {"weight": weights[some].numpy(force=True).ravel()}))
 
-    _write_table(path, map(piece, _slices(graph.num_edges(), 3)), column)
+    _write_table(path, map(piece, _slices(graph.num_edges(), 3)), nodes)

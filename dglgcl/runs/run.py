@@ -64,6 +64,11 @@ class Run:
         return self._remembered("ids", self._files.node_ids)
 
     @property
+    def node_types(self) -> NDArray[Any] | None:
+        """The name of each row's type, if the graph has several. The ids are then like `user:3`."""
+        return self._remembered("types", self._files.node_types)
+
+    @property
     def embeddings(self) -> Tensor:
         """Mapped from the run's file, which a change to them does not reach."""
         return self._remembered("rows", lambda: self._files.embeddings((len(self.node_ids), self.model.embedding_dim_)))
@@ -109,9 +114,9 @@ class Run:
         ids, model = self._files.node_ids(), self._files.model("cpu")
         with showing_progress(progress) as shown, shown.task(f"Writing {Path(out).name}"):
             if not graph:
-                export_embeddings(self._files.embeddings((len(ids), model.embedding_dim_)), out, ids)
+                export_embeddings(self._files.embeddings((len(ids), model.embedding_dim_)), out, ids, self.node_types)
             elif isinstance(model, GraphLearner):
-                export_graph(model.learned_graph_, out, ids)
+                export_graph(model.learned_graph_, out, ids, self.node_types)
             else:
                 raise InputError(f"only SUBLIME learns a graph, and {self.folder} is a run of {model.title}")
             shown.say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(ids):,} ids to {out}")
@@ -152,5 +157,5 @@ def embed_to_file(
             shown.say("A .npy file has no ids; a .parquet or .csv file would hold them too")
         vectors = model.embed(dataset.graph, dataset.features, out=out if direct else None, progress=shown)
         if not direct:
-            export_embeddings(vectors, out, dataset.node_ids)
+            export_embeddings(vectors, out, dataset.node_ids, dataset.node_types)
         shown.say(f"Saved {len(vectors):,} x {vectors.shape[1]} embeddings to {out}")

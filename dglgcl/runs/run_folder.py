@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._graph import to_scipy
-from dglgcl._inputs import Inputs, as_node_ids, as_text
-from dglgcl._storage import FORMAT_VERSION, upgraded_job
+from dglgcl._inputs import Inputs, as_node_ids, as_text, with_type, without_type
+from dglgcl._storage import FORMAT_VERSION, STARTED_IN, upgraded_job
 from dglgcl._training import Checkpoints, is_checkpoint
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically, read_json, write_json
+from dglgcl._utils.ranks import Ranks
 from dglgcl.data import Dataset
 from dglgcl.data.source import Source
 from dglgcl.methods import load
@@ -31,12 +32,16 @@ _EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "m
 _NODES, _CHECKPOINTS = "nodes.csv", "checkpoints"
 
 
-def _write_ids(path: Path, ids: list[Any]) -> None:
+def _write_ids(path: Path, inputs: Inputs, ids: NDArray[Any] | None) -> None:
+    columns = {"id": list(range(len(inputs))) if ids is None else ids.tolist()}
+    if kinds := inputs.types and inputs.types.nodes:
+        types = np.array(kinds[1], object)[kinds[0].numpy()]
+        columns = {"id": without_type(types, columns["id"]).to_pylist(), "type": types.tolist()}
     # The csv module would leave a carriage return bare, and readers take that for the end of a line.
-    has_returns = any(isinstance(one, str) and "\r" in one for one in ids)
+    has_returns = any(isinstance(one, str) and "\r" in one for one in columns["id"])
     with atomically(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL)
-        writer.writerows(zip(["id", *ids]))
+        writer.writerows(zip(*([name, *cells] for name, cells in columns.items()), strict=True))
 
 
 class RunFolder(ResultFolder):
@@ -111,7 +116,7 @@ class RunFolder(ResultFolder):
         with inputs.runtime.progress.task("Saving"), self.replacing() as draft:
             if source.data is not None:
                 encode_into(model, inputs, draft / _EMBEDDINGS)
-                _write_ids(draft / _NODES, list(range(len(inputs))) if ids is None else ids.tolist())
+                _write_ids(draft / _NODES, inputs, ids)
             write_model(model, draft / MODEL_FILE)
             if isinstance(model, GraphLearner):
                 with atomically(draft / _GRAPH) as file:
@@ -122,7 +127,9 @@ class RunFolder(ResultFolder):
 
     def source(self) -> Source:
         try:
-            return Source(**read_json(self.existing(_SETTINGS))["source"])
+            settings = read_json(self.existing(_SETTINGS))
+            source = Source(**settings["source"])
+            return source.as_in_format_1() if settings["format_version"] == 1 else source
         except (KeyError, TypeError) as error:
             raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
 
@@ -130,6 +137,13 @@ class RunFolder(ResultFolder):
         """`evaluate` may have been given other labels than `train`."""
         scored_on = self.metrics().get("scored_on")
         return Source(**scored_on["source"]) if scored_on else self.source()
+
+    @property
+    def started_in_format_1(self) -> bool:
+        if self.is_finished:
+            settings = read_json(self.folder / _SETTINGS)
+            return settings.get("format_version") == 1 or STARTED_IN in (settings.get("job") or {})
+        return Checkpoints(self.checkpoint_folder).job_with_earlier_defaults(2, Ranks()) is not None
 
     def own_and_data_files(self) -> list[Path]:
         files = [self.folder / MODEL_FILE, *self.files()]
@@ -158,17 +172,21 @@ class RunFolder(ResultFolder):
         settings = read_json(self.existing(_SETTINGS))
         return upgraded_job(settings["job"], settings["format_version"], rows) if settings.get("job") else None
 
-    def _id_texts(self) -> pa.Array:
+    def _nodes(self) -> pa.Table:
         path = self.existing(_NODES)
         in_one_block = pyarrow.csv.ReadOptions(block_size=min(2**31 - 1, path.stat().st_size + 1))
-        as_typed = pyarrow.csv.ConvertOptions(column_types={"id": pa.large_string()})
+        as_typed = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(["id", "type"], pa.large_string()))
         try:
-            table = pyarrow.csv.read_csv(
-                path, in_one_block, pyarrow.csv.ParseOptions(newlines_in_values=True), as_typed
-            )
-            return as_text(table.column(0))
+            return pyarrow.csv.read_csv(path, in_one_block, pyarrow.csv.ParseOptions(newlines_in_values=True), as_typed)
         except pa.ArrowInvalid as error:
             raise InputError(f"{path} is damaged: {error}") from error
+
+    def _id_texts(self) -> pa.Array:
+        nodes = self._nodes()
+        return with_type(nodes["type"], nodes["id"]) if nodes.num_columns > 1 else as_text(nodes.column(0))
+
+    def node_types(self) -> NDArray[Any] | None:
+        return np.asarray(nodes["type"]) if (nodes := self._nodes()).num_columns > 1 else None
 
     def node_ids(self) -> NDArray[Any]:
         return as_node_ids(self._id_texts())

@@ -13,13 +13,14 @@ from torch import Tensor
 from dglgcl._inputs.features import check_features
 from dglgcl._inputs.node_ids import as_text
 from dglgcl._inputs.scaling import Scaler, Scaling, choose_scaling
+from dglgcl._inputs.schema import row_ids
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import require_memory
 from dglgcl._utils.randomness import Draws
 
-from .kinds import Kind, is_day_first, kind_of, number_rows, seconds, texts
-from .text import by_model, by_words, fit_words
+from .kinds import Kind, as_table, is_day_first, kind_of, number_rows, seconds, texts
+from .text import TEXT_WIDTH, by_model, by_words, fit_words
 
 _FITTED_ROWS, _ROWS_AT_ONCE = 200_000, 2**17
 _CATEGORY_WIDTH, _MOST_CATEGORIES = 64, 50_000
@@ -90,7 +91,7 @@ class _Block:
         return scaler(torch.where(empty, fill, rows)).masked_fill_(empty.all(1, keepdim=True), 0)
 
     def fit(self, table: pa.Table, device: torch.device) -> float:
-        """Returns how much of a row's square length it should get, for each unit of its own."""
+        """Returns the mean square length of its rows."""
         if len(self.names) == 1 and table[self.names[0]].null_count:
             table = table.select(self.names).drop_null()
         if len(table) > _FITTED_ROWS:
@@ -106,9 +107,16 @@ class _Block:
             scaler = Scaler(self.scaling, values.shape[1])
             scaler.fit(rows.to_dense(), may_be_constant=True)
             self.arrays |= {name: tensor.numpy() for name, tensor in scaler.state_dict().items()}
-        size = float(self._scaled(values).square().sum(1).mean())
-        # A text has far more to tell than a number, but must not drown it.
-        return 0 if size < 1e-10 else min(values.shape[1], 128 if self.kind != "dates" else 1) ** 0.5 / size
+        return float(self._scaled(values).square().sum(1).mean())
+
+    @property
+    def width(self) -> int:
+        return len(self.arrays["fill"])
+
+    @property
+    def share(self) -> float:
+        """Of a row's square length. A text has far more to tell than a number, but must not drown it."""
+        return 1 if self.kind == "dates" else min(self.width, TEXT_WIDTH) ** 0.5
 
 
 class _Weighed(NamedTuple):
@@ -127,14 +135,16 @@ class TableEncoder:
         kinds = {one.name: kind_of(one, column) for one, column in zip(table.schema, table.columns, strict=True)}
         numbers = [name for name, kind in kinds.items() if kind == "numbers"]
         blocks = [_Block("numbers", numbers)] * bool(numbers)
-        blocks += [_Block(kind, [name]) for name, kind in kinds.items() if kind not in ("numbers", "ids", "empty")]
+        blocks += [
+            _Block(kind, [name]) for name, kind in kinds.items() if kind not in ("numbers", "ids", "labels", "empty")
+        ]
         for block in blocks:
             block.text_model = text_model if block.kind == "text" else None
-        shares = [(block, share) for block in blocks if (share := block.fit(table, device))]
-        if not shares:
-            raise InputError(f"no column can be a feature: {', '.join(kinds)} hold ids, or the same in every row")
-        total = sum(min(len(block.arrays["fill"]), 128 if block.kind != "dates" else 1) ** 0.5 for block, _ in shares)
-        return TableEncoder([_Weighed(block, (share / total) ** 0.5) for block, share in shares])
+        sized = [(block, size) for block in blocks if (size := block.fit(table, device)) > 1e-10]
+        if not sized:
+            raise InputError(f"no column can be a feature: {', '.join(kinds)} hold ids, labels or one value")
+        total = sum(block.share for block, _ in sized)
+        return TableEncoder([_Weighed(block, (block.share / total / size) ** 0.5) for block, size in sized])
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -144,10 +154,8 @@ class TableEncoder:
         """Columns are found by name, and others are ignored."""
         if missing := [name for name in self.kinds if name not in table.column_names]:
             raise InputError(f"the features lack the column {missing[0]!r}, which the model was fitted on")
-        widths = [len(block.arrays["fill"]) for block, _ in self.blocks]
-        require_memory(
-            4 * len(table) * sum(widths), f"{len(table):,} x {sum(widths):,} features", "ignore some columns"
-        )
+        widths = [block.width for block, _ in self.blocks]
+        require_memory(4 * len(table) * sum(widths), f"{len(table):,} x {sum(widths):,} features", "use fewer columns")
         out = torch.empty(len(table), sum(widths), dtype=torch.float32)
         for (block, factor), columns in zip(self.blocks, out.split(widths, 1), strict=True):
             for start in range(0, len(table), _ROWS_AT_ONCE):
@@ -157,10 +165,11 @@ class TableEncoder:
 
     def stored(self) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
         about = [vars(block) | {"arrays": list(block.arrays), "factor": factor} for block, factor in self.blocks]
-        arrays = {
-            f"{at}.{name}": one for at, (block, _) in enumerate(self.blocks) for name, one in block.arrays.items()
+        return about, {
+            f"{at}.{name}": torch.from_numpy(array)
+            for at, (block, _) in enumerate(self.blocks)
+            for name, array in block.arrays.items()
         }
-        return about, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     @staticmethod
     def restored(about: list[dict[str, Any]], tensors: dict[str, Tensor]) -> "TableEncoder":
@@ -172,15 +181,23 @@ class TableEncoder:
         return TableEncoder(blocks)
 
 
-def table_digest(table: pa.Table, encoder: TableEncoder) -> Tensor:
+class Encoded(NamedTuple):
+    rows: Tensor
+    encoder: TableEncoder
+    digest: Tensor
     """Of the cells, as the last bits of what is made of them may differ between machines."""
-    arrays = []
+    ids: Any
+
+
+def encoded(features: Any, encoder: TableEncoder | None, text_model: str | None, device: torch.device) -> Encoded:
+    """Without an `encoder`, one is fitted."""
+    table = as_table(features)
+    encoder = encoder or TableEncoder.fitted(table, text_model, device)
+    rows, parts = encoder(table, device), []
     for name, kind in encoder.kinds.items():
         if kind in ("numbers", "vectors"):
-            arrays.append(np.nan_to_num(number_rows([table[name]], [name])))
+            parts.append(digest_of([np.nan_to_num(number_rows([table[name]], [name]))]))
         else:
-            joined = pc.binary_join(
-                pa.LargeListArray.from_arrays([0, len(table)], texts(table[name]).fill_null("")), as_text(["\0"])[0]
-            )
-            arrays.append(np.frombuffer(joined[0].as_buffer(), np.uint8))
-    return torch.tensor(list(bytes.fromhex(digest_of(arrays, list(encoder.kinds)))), dtype=torch.uint8)
+            parts.append(digest_of([], texts(table[name]).to_pylist()))
+    digest = torch.tensor(list(bytes.fromhex(digest_of([], [encoder.kinds, parts]))), dtype=torch.uint8)
+    return Encoded(rows, encoder, digest, row_ids(features))

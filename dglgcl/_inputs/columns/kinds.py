@@ -7,19 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._inputs.features import check_features
 from dglgcl._inputs.node_ids import as_text
-from dglgcl._inputs.schema import column_names, describe_features
+from dglgcl._inputs.schema import ROW_IDS, column_names, describe_features, row_ids
 from dglgcl._utils.errors import InputError
 
-Kind = Literal["numbers", "vectors", "categories", "dates", "text", "ids", "empty"]
+Kind = Literal["numbers", "vectors", "categories", "dates", "text", "ids", "labels", "empty"]
 KIND = b"dglgcl.kind"
 """In a field's metadata, where a reader has settled it."""
 
 _SAMPLE = 10_000
 _ID_NAME = re.compile(r"(?i:(.*[ _])?(id|uuid|guid))|.*[a-z](Id|ID)")
+_LABEL_NAME = re.compile(r"(?i)(.*: )?(labels?|class|target|split)")
 _DATE = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d).*)?$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 _SEVERAL_WORDS = r"\S[\s|;,]+\S|\p{Han}{2}|\p{Hiragana}|\p{Thai}"
@@ -38,7 +40,7 @@ def texts(column: pa.ChunkedArray) -> pa.Array:
     return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
-def seconds(column: pa.ChunkedArray, day_first: bool) -> np.ndarray[Any, Any]:
+def seconds(column: pa.ChunkedArray, day_first: bool) -> NDArray[Any]:
     """Since 1970, on the local clock. NaN for a cell that is no date."""
     cells = pc.replace_substring_regex(texts(column), _YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2")
     parts = pc.extract_regex(cells, _DATE).flatten()
@@ -54,8 +56,11 @@ def is_day_first(column: pa.ChunkedArray) -> bool:
 
 
 def kind_of(field: pa.Field, column: pa.ChunkedArray) -> Kind:
+    """From up to 10,000 evenly spaced cells."""
     if settled := (field.metadata or {}).get(KIND):
         return settled.decode()
+    if field.name == ROW_IDS or _LABEL_NAME.fullmatch(field.name):
+        return "ids" if field.name == ROW_IDS else "labels"
     if column.null_count == len(column):
         return "empty"
     if pa.types.is_dictionary(column.type):
@@ -63,7 +68,7 @@ def kind_of(field: pa.Field, column: pa.ChunkedArray) -> Kind:
     if hasattr(column.type, "value_field") and is_numeric(column.type.value_type):
         return "vectors"
     named_id = bool(_ID_NAME.fullmatch(field.name))
-    if is_numeric(column.type) and not named_id:
+    if pa.types.is_duration(column.type) or (is_numeric(column.type) and not named_id):
         return "numbers"
     try:
         present = column.drop_null()
@@ -94,8 +99,12 @@ def as_table(features: Any) -> pa.Table:
     for at, name in enumerate(names):
         try:
             columns[name] = pa.array(features.iloc[:, at], from_pandas=True)
-        except pa.ArrowException as error:
-            raise InputError(f"the column {name!r} mixes kinds of values: {error}") from error
+        except (pa.ArrowException, TypeError):  # Sparse, or of numbers and text.
+            cells = features.iloc[:, at]
+            columns[name] = pa.array(
+                cells.astype("string" if cells.dtype == object else "float32").to_numpy(na_value=np.nan),
+                from_pandas=True,
+            )
     return pa.table(columns)
 
 
@@ -110,7 +119,7 @@ def needs_encoding(features: Any) -> bool:
     )
 
 
-def number_rows(columns: list[pa.ChunkedArray], names: list[str]) -> np.ndarray[Any, Any]:
+def number_rows(columns: list[pa.ChunkedArray], names: list[str]) -> NDArray[Any]:
     """Columns of numbers or vectors side by side, with NaN for an empty cell."""
     parts = []
     for name, column in zip(names, columns, strict=True):
@@ -122,20 +131,26 @@ def number_rows(columns: list[pa.ChunkedArray], names: list[str]) -> np.ndarray[
                 parts.append(np.full((len(column), width["max"] or 0), np.nan, np.float32))
                 parts[-1][present] = np.asarray(pc.list_flatten(column)).reshape(present.sum(), width["max"] or 0)
             else:
-                parts.append(np.asarray(column.cast(pa.float32(), safe=False))[:, None])
+                plain = column.cast(pa.int64()) if pa.types.is_duration(column.type) else column
+                parts.append(np.asarray(plain.cast(pa.float32(), safe=False))[:, None])
         except pa.ArrowException as error:
             raise InputError(f"the column {name!r} must hold numbers: {error}") from error
     return np.concatenate(parts, 1)
 
 
-def numbers_in(table: pa.Table, wanted: tuple[str, ...] | None) -> Tensor:
+def numbers_in(features: Any, wanted: tuple[str, ...] | None) -> Tensor:
     """For a model that was fitted on numbers alone: its columns by name or, if it has no names, all numeric ones."""
-    numeric = [field.name for field in table.schema if is_numeric(getattr(field.type, "value_type", field.type))]
+    table = as_table(features)
+    numeric = [
+        field.name
+        for field in table.schema
+        if field.name != ROW_IDS and is_numeric(getattr(field.type, "value_type", field.type))
+    ]
     names = [name for name in table.column_names if name in (wanted or numeric)]
     if not names:
         raise InputError(f"this model was fitted on numbers, and the table has only {', '.join(table.column_names)}")
     rows = number_rows([table[name] for name in names], names)
     if np.isnan(rows).any():
         raise InputError("the table has empty cells, and this model was fitted on one without any; fill them")
-    describe_features(features := torch.from_numpy(rows), tuple(names) * (len(names) == rows.shape[1]), None)
-    return features
+    describe_features(tensor := torch.from_numpy(rows), tuple(names) * (len(names) == rows.shape[1]), row_ids(features))
+    return tensor

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from dglgcl._graph import edges_of
-from dglgcl._inputs import as_node_ids, as_text, numbered, places
+from dglgcl._graph import dgl, edges_of, node_types_of, relations_of
+from dglgcl._inputs import as_node_ids, as_table, as_text, numbered, packed, places, repeated, with_type, without_type
 from dglgcl._utils.errors import InputError
-from dglgcl.data.assembly import assemble, graph_arrays
+from dglgcl.data.assembly import assemble, graph_arrays, node_type_arrays, relation_arrays
 from dglgcl.data.dataset import UNLABELLED, Dataset, Split
 
 from .options import ReadOptions
@@ -37,6 +38,30 @@ class NodeRows(NamedTuple):
         return self.values.shape[0] if sp.issparse(self.values) else len(self.values)
 
 
+def _with_types(dataset: Dataset, rows: NodeRows) -> NodeRows:
+    """With ids as the graph has them. A bare one is taken if only one type has it."""
+    kinds, options = dataset.node_types, rows.options
+    if options.type and options.type not in options.node_types:
+        raise InputError(
+            f"there is no node type {options.type!r}; there are: {', '.join(options.node_types) or 'none'}"
+        )
+    if kinds is None or (rows.ids is None and not options.type):
+        return rows
+    names = dataset.id_texts()
+    if rows.ids is None:
+        if len(own := names.filter(kinds == options.type)) != rows.size:
+            raise InputError(f"{rows.path} has {rows.size:,} rows and no ids, for {len(own):,} nodes of that type")
+        return rows._replace(ids=own)
+    if options.type or (places(rows.ids, names) >= 0).any():
+        return rows._replace(ids=with_type(options.type, rows.ids)) if options.type else rows
+    bare = without_type(kinds, names)
+    found, shared = places(rows.ids, bare), places(rows.ids, bare.filter(repeated(bare))) >= 0
+    if shared.any():
+        cause = f"more than one type has the id {rows.ids.filter(shared)[0].as_py()!r}, and there is no column `type`"
+        raise options.ask(rows.path, cause, *(f"type={kind}" for kind in options.node_types[:4]))
+    return rows._replace(ids=pc.coalesce(names.take(pa.array(found, mask=found < 0)), rows.ids))
+
+
 def _rows_in_order(dataset: Dataset, rows: NodeRows) -> NDArray[Any]:
     """Without ids, the rows follow the nodes' sorted ids, or row i belongs to the node whose id is i."""
     ids, size, first = dataset.node_ids, dataset.num_rows, rows.options.first_id
@@ -55,52 +80,102 @@ def _rows_in_order(dataset: Dataset, rows: NodeRows) -> NDArray[Any]:
     raise InputError(f"{rows.path} has {rows.size:,} rows and no ids; {dataset.name} has {size:,} {dataset.row_kind}")
 
 
+def _grown(graph: dgl.DGLGraph, moved: torch.Tensor, ids: pa.Array) -> dgl.DGLGraph:
+    ends, relations, kinds = moved[torch.stack(edges_of(graph))], relations_of(graph), node_types_of(graph)
+    weights = graph.edata["w"].numpy() if "w" in graph.edata else None
+    if relations:
+        arrays = relation_arrays(ends.numpy(), len(ids), weights, relations[0].numpy(), relations[1])
+    else:
+        once = (ends[0] < ends[1]).numpy()
+        arrays = graph_arrays(ends.numpy()[:, once], len(ids), None if weights is None else weights[once])
+    if kinds:
+        numbers = np.full(len(ids), -1)
+        for number, name in enumerate(kinds[1]):
+            numbers[np.asarray(pc.starts_with(ids, f"{name}:"))] = number
+        numbers[moved] = kinds[0]
+        if numbers.min() < 0:
+            raise InputError(f"{ids[int(numbers.argmin())].as_py()!r} has features, but no edge and no type")
+        arrays |= node_type_arrays(numbers, kinds[1])
+    return assemble("", arrays | packed("node_names", ids), 0).graph
+
+
 def _with_nodes(dataset: Dataset, more: pa.Array) -> Dataset:
     """New ids become isolated nodes, in their sorted places."""
     ids, place = numbered(pa.chunked_array([dataset.id_texts(), more]))
     if len(ids) == dataset.num_rows:
         return dataset
-    moved, graph, labels = torch.from_numpy(place[: dataset.num_rows]).long(), dataset.graph, dataset.labels
-    if graph is not None:
-        ends = torch.stack(edges_of(graph))
-        once = ends[0] < ends[1]
-        weights = graph.edata["w"][once].numpy() if "w" in graph.edata else None
-        graph = assemble("", graph_arrays(moved[ends[:, once]].numpy(), len(ids), weights), 0).graph
+    moved, labels = torch.from_numpy(place[: dataset.num_rows]).long(), dataset.labels
     if labels is not None:
-        labels = torch.full((len(ids),), UNLABELLED).index_copy_(0, moved, labels)
+        unknown = torch.nan if labels.is_floating_point() else UNLABELLED
+        labels = labels.new_full((len(ids), *labels.shape[1:]), unknown).index_copy_(0, moved, labels)
+    graph = None if dataset.graph is None else _grown(dataset.graph, moved, ids)
     split = dataset.split and Split(*(moved[part] for part in dataset.split))
     note = f"{len(ids) - dataset.num_rows:,} of the nodes have features and no edges"
     changes: dict[str, Any] = {"graph": graph, "labels": labels, "split": split, "node_ids": as_node_ids(ids)}
     return replace(dataset, features=np.empty((len(ids), 0)), notes=(*dataset.notes, note), **changes)
 
 
-def with_features(dataset: Dataset, rows: NodeRows) -> Dataset:
-    dataset, values = replace(dataset, notes=dataset.notes + rows.notes, feature_names=rows.names), rows.values
-    if dataset.is_collection:
-        if rows.ids is not None:
-            raise rows.options.ask(rows.path, "the features of a collection go by the order of its nodes", "id=none")
-        return replace(dataset, features=values)
-    if rows.ids is None:
-        if len(found := _rows_in_order(dataset, rows)) < rows.size and dataset.node_ids is not None:
+def _check_covered(dataset: Dataset, files: list[NodeRows]) -> None:
+    """A node without a row is more often a mistake in the ids than meant, unless its whole type has none."""
+    names, kinds, rows = dataset.id_texts(), dataset.node_types, files[0]
+    covered = np.any([places(names, one.ids) >= 0 for one in files], 0)
+    absent = ~covered if kinds is None or not covered.any() else ~covered & np.isin(kinds, list({*kinds[covered]}))
+    if absent.any() and (rows.options.missing != "zero" or absent.all()):
+        example = names.filter(absent)[0].as_py()
+        cause = f"it has no row for {absent.sum():,} of the nodes, such as {example!r} (007 is not 7)"
+        raise rows.options.ask(rows.path, cause, "id=NAME" if absent.all() else "missing=zero")
+
+
+def _aligned(rows: NodeRows, found: NDArray[Any], as_columns: bool) -> Any:
+    """A node without a row gets zeros or, in a table, empty cells."""
+    values = rows.values
+    if as_columns and not isinstance(values, pa.Table):
+        has_header = rows.names and len(set(rows.names)) == len(rows.names)
+        values = pa.table(list(values.T), rows.names) if has_header else as_table(values)
+    if np.array_equal(found, np.arange(rows.size)):
+        return values
+    if isinstance(values, pa.Table):
+        return values.take(pa.array(found, mask=found < 0))
+    if sp.issparse(values):
+        return sp.diags_array(1.0 * (found >= 0)) @ values.tocsr()[found]
+    (values := values[found])[found < 0] = 0
+    return values
+
+
+def with_features(dataset: Dataset, files: list[NodeRows]) -> Dataset:
+    """Several files give one table, where each column's name starts with its file's."""
+    files = [_with_types(dataset, rows) for rows in files]
+    dataset = replace(dataset, notes=sum((rows.notes for rows in files), dataset.notes), feature_names=files[0].names)
+    if dataset.is_collection and (len(files) > 1 or files[0].ids is not None or isinstance(files[0].values, pa.Table)):
+        cause = "the features of a collection are numbers, in the order of its nodes"
+        raise files[0].options.ask(files[0].path, cause, "id=none", "text=none")
+    if bare := [rows for rows in files if rows.ids is None]:
+        if len(files) > 1:
+            raise bare[0].options.ask(bare[0].path, "beside other files of features it needs ids", "id=NAME")
+        (rows,) = bare
+        found = np.arange(rows.size) if dataset.is_collection else _rows_in_order(dataset, rows)
+        if len(found) < rows.size and dataset.node_ids is not None:
             dataset = _with_nodes(dataset, as_text(np.arange(rows.size) + dataset.node_ids[0] - found[0]))
-        return replace(dataset, features=values)
-    names = dataset.id_texts()
-    absent = np.flatnonzero(places(names, rows.ids) < 0)
-    if len(absent) and (rows.options.missing != "zero" or len(absent) == len(names)):
-        cause = f"it has no row for {len(absent):,} of the nodes, such as {names[absent[0]].as_py()!r} (007 is not 7)"
-        raise rows.options.ask(rows.path, cause, "id=NAME" if len(absent) == len(names) else "missing=zero")
-    dataset = _with_nodes(dataset, rows.ids)
-    found = places(dataset.id_texts(), rows.ids)
-    if not np.array_equal(found, np.arange(rows.size)):
-        values = (sp.diags_array(1.0 * (found >= 0)) @ values.tocsr()[found]) if sp.issparse(values) else values[found]
-        if not sp.issparse(values):
-            values[found < 0] = 0
-    return replace(dataset, features=values)
+        return replace(dataset, features=rows.values)
+    _check_covered(dataset, files)
+    dataset = _with_nodes(dataset, pa.concat_arrays([rows.ids for rows in files]))
+    found = [places(dataset.id_texts(), rows.ids) for rows in files]
+    some_types = dataset.node_types is not None and found[0].min() < 0 and not sp.issparse(files[0].values)
+    parts = [_aligned(rows, at, len(files) > 1 or some_types) for rows, at in zip(files, found, strict=True)]
+    if len(files) == 1:
+        return replace(dataset, features=parts[0])
+    fields = [
+        field.with_name(f"{rows.path.name.partition('.')[0]}: {field.name}")
+        for rows, part in zip(files, parts, strict=True)
+        for field in part.schema
+    ]
+    table = pa.Table.from_arrays([column for part in parts for column in part.columns], schema=pa.schema(fields))
+    return replace(dataset, features=table, feature_names=tuple(table.column_names))
 
 
 def for_each_node(dataset: Dataset, rows: NodeRows) -> tuple[pa.Array, Dataset]:
     """Null for a node without a row. A row without a node changes no graph, because training reads no labels."""
-    dataset = replace(dataset, notes=dataset.notes + rows.notes)
+    dataset, rows = replace(dataset, notes=dataset.notes + rows.notes), _with_types(dataset, rows)
     if rows.ids is None:
         return rows.values.take(_rows_in_order(dataset, rows)), dataset
     names = dataset.id_texts()

@@ -1,18 +1,94 @@
 """A table of features, with a row for each node."""
 
+import copy
+from typing import Any
+
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from dglgcl._inputs import packed
-from dglgcl.data.assembly import Arrays
+from dglgcl._inputs import KIND, kind_of, packed
+from dglgcl.data.assembly import Arrays, feature_arrays
 
 from . import words
 from .labels import label_texts
 from .numbers import numbers
-from .row_ids import distinct_ids, id_column
+from .row_ids import distinct_ids, id_column, type_column
 from .table import Table
 
 _TOTALS = ("total", "totals", "sum", "grandtotal")
+_FEATURES = ("numbers", "text", "categories", "dates")
+
+
+def _is_mixed(table: Table) -> bool:
+    return table.options.text != ("none",)
+
+
+def _named(table: Table, names: tuple[str, ...]) -> set[int | None]:
+    return set(map(table.chosen, names))
+
+
+def _is_missing(table: Table, at: int) -> Any:
+    column = table.columns[at]
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return words.flags(pc.is_in(pc.utf8_lower(column.fill_null("")), words.MISSING_CELLS))
+    return np.asarray(pc.is_null(column, nan_is_null=True))
+
+
+def _zero_filled(table: Table, columns: list[int]) -> Any:
+    lenient = copy.copy(table)
+    lenient.options = table.options.model_copy(update={"missing": "zero"})
+    return numbers(lenient, columns, "categories={}") if columns else np.zeros((len(table), 0))
+
+
+def _numeric_columns(table: Table, used: list[int]) -> dict[int, Any]:
+    """With null for an empty cell. The decimal mark is the whole table's, so they are read together."""
+    plain = [at for at in used if not pa.types.is_nested(table.columns[at].type)]
+    return {at: table.columns[at] for at in used} | {
+        at: pa.array(cells, mask=None if table.options.missing == "zero" else _is_missing(table, at))
+        for at, cells in zip(plain, _zero_filled(table, plain).T, strict=True)
+    }
+
+
+def _kinds(table: Table, used: list[int]) -> dict[int, str]:
+    told = dict.fromkeys(_named(table, table.options.categories), "categories")
+    told |= dict.fromkeys(_named(table, table.options.text), "text")
+    kinds = {}
+    for at in used:
+        is_numeric = table.kind(at) != "text"
+        if at in told or (is_numeric and not (_is_mixed(table) and words.ID_OF_SOMETHING.fullmatch(table.name(at)))):
+            kinds[at] = told.get(at, "numbers")
+        else:
+            kinds[at] = kind_of(pa.field(table.name(at), pa.string()), table.columns[at]) if _is_mixed(table) else ""
+    return kinds
+
+
+def _mixed_table(table: Table, kinds: dict[int, str]) -> pa.Table:
+    """Columns of ids come along, as in a few new rows a category may look like one."""
+    parsed = _numeric_columns(table, [at for at, kind in kinds.items() if kind == "numbers"])
+    columns = {at: parsed.get(at, table.columns[at]) for at in kinds}
+    fields = [
+        pa.field(table.name(at), column.type, metadata={} if at in parsed else {KIND: kinds[at]})
+        for at, column in columns.items()
+    ]
+    return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
+
+
+def _refuse_total(table: Table, columns: list[int]) -> None:
+    rows = _zero_filled(table, columns)
+    if (np.isclose(rows[:-1].sum(0, dtype=np.float64), rows[-1], 0.01) & (rows[-1] != 0)).any():
+        raise table.error(len(table) - 1, "this row is a total, not a node; delete it")
+
+
+def _features(table: Table, kinds: dict[int, str]) -> tuple[Any, list[str]]:
+    """A matrix if every feature is a number, and else a table. Also the names of its columns."""
+    used = [at for at, kind in kinds.items() if kind in _FEATURES]
+    named_ids = any(kind == "ids" and table.kind(at) != "text" for at, kind in kinds.items())
+    gaps = _is_mixed(table) and table.options.missing != "zero" and any(_is_missing(table, at).any() for at in used)
+    if named_ids or {kinds[at] for at in used} != {"numbers"} or gaps:
+        return (mixed := _mixed_table(table, kinds)), mixed.column_names
+    header = [table.names[at] for at in used if table.names for _ in range(np.size(table.columns[at][0].as_py()))]
+    return numbers(table, used, "ignore={}"), header
 
 
 def read_features(table: Table) -> Arrays:
@@ -26,20 +102,25 @@ def read_features(table: Table) -> Arrays:
     ids_at, label, barred = id_column(table), table.named(label_words), (*label_words, "split", *words.INDEX[1:])
     spared = {ids_at, *map(table.chosen, options.ignore), None if options.id == "none" else table.named(words.PLAIN_ID)}
     spared |= {at for at, name in enumerate(names) if not name or name in options.ignore or words.word(name) in barred}
-    if not (used := [at for at in range(table.width) if at not in spared and table.kind(at) != "text"]):
-        raise table.error(0, f"there is no column of numbers for features, only {table.listing(range(table.width))}")
+    kinds = _kinds(table, [at for at in range(table.width) if at not in {*spared, type_column(table)}])
+    if not (used := {at: kind for at, kind in kinds.items() if kind in _FEATURES}):
+        cause = f"none of the columns {table.listing(range(table.width))} can be a feature, as ids and labels cannot"
+        raise table.error(0, cause, "text=NAME", "categories=NAME")
     arrays = {} if ids_at is None else packed("node_names", ids := distinct_ids(table, ids_at))
-    arrays["features"] = features = numbers(table, used, "ignore={}")
-    last, may_total = features[-1], ids_at is not None and words.word(ids[-1].as_py()) in _TOTALS
-    if may_total and (np.isclose(features[:-1].sum(0, dtype=np.float64), last, 0.01) & (last != 0)).any():
-        raise table.error(len(table) - 1, "this row is a total, not a node; delete it")
-    unused = sorted({*range(table.width)} - {ids_at, *used})
-    note = f"{table.path.name}: features from columns {table.listing(used)}, "
-    note += "in the order of the rows" if ids_at is None else f"ids from {table.listing([ids_at])}"
-    note += f"; not features: {table.listing(unused)}" * bool(unused)
-    classes = 0 if label is None or table.kind(label) == "real" else pc.count_distinct(table.text(label)).as_py()
-    if label is not None and 2 <= classes <= len(table) / 2:
-        arrays |= packed("label_texts", label_texts(table, label))
+    features, header = _features(table, kinds)
+    if ids_at is not None and words.word(ids[-1].as_py()) in _TOTALS:
+        _refuse_total(table, [at for at, kind in used.items() if kind == "numbers"])
+    note = f"{table.path.name}: " + "; ".join(
+        f"{table.listing(columns)} as {kind}"
+        for kind in _FEATURES
+        if (columns := [at for at in used if used[at] == kind])
+    )
+    note += "; in the order of the rows" if ids_at is None else f"; ids from {table.listing([ids_at])}"
+    if unused := sorted({*range(table.width)} - {ids_at, *used}):
+        note += f"; not features: {table.listing(unused)}"
+    if label is not None and pc.count_distinct(cells := label_texts(table, label)).as_py() > 1:
+        arrays |= packed("label_texts", cells)
         note += f"; labels from {table.listing([label])}"
-    header = [names[at] for at in used if names for _ in range(np.size(table.columns[at][0].as_py()))]
-    return arrays | packed("notes", [note, table.account()]) | packed("feature_names", header)
+    return (
+        arrays | feature_arrays(features) | packed("notes", [note, table.account()]) | packed("feature_names", header)
+    )

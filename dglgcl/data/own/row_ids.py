@@ -1,11 +1,25 @@
 """Whose each row of a table is."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dglgcl._inputs import repeated
+from dglgcl._inputs import as_text, places, repeated, with_type
 
 from . import words
 from .table import Table
+
+_TYPE = ("nodetype", "ntype", "type", "kind")
+
+
+def _is_prose(table: Table, at: int) -> bool:
+    cells = table.sample(at)[:100]
+    return table.kind(at) == "text" and sum(cell.count(" ") for cell in cells) > 5 * len(cells)
+
+
+def type_column(table: Table) -> int | None:
+    """One that names the graph's node types."""
+    at = table.named(_TYPE) if table.options.node_types else None
+    return at if at is not None and (places(table.text(at), as_text(table.options.node_types)) >= 0).all() else None
 
 
 def id_column(table: Table, taken: int | None = None) -> int | None:
@@ -16,6 +30,7 @@ def id_column(table: Table, taken: int | None = None) -> int | None:
     index, never = table.named(words.INDEX), {None, taken, table.named(words.LABEL), table.named(words.SPLIT[:1])}
     by_name = [at for at, name in enumerate(table.names or []) if words.ID_OF_SOMETHING.fullmatch(name)]
     first, numbers_rows = int(index == 0), index is not None and table.counts_rows(index)
+    never |= {at for at in range(min(table.width, 20)) if _is_prose(table, at)}
     text = next((at for at in range(table.width) if at not in never and table.kind(at) == "text"), None)
     for at in [*by_name, table.named(words.ID), None if numbers_rows else index, first, text, index]:
         if at is not None and at not in never and table.kind(at) != "real" and table.is_distinct(at):
@@ -27,8 +42,15 @@ def id_column(table: Table, taken: int | None = None) -> int | None:
 
 
 def own_ids(table: Table, at: int) -> pa.Array:
-    """As the graph has them."""
-    return table.ids(at)
+    """With their type, if the graph has types and a column, an option, the header or the file's name tells it."""
+    ids, options = table.ids(at), table.options
+    if (column := type_column(table)) is not None:
+        return with_type(table.text(column), ids)
+    for hint in (table.name(at), table.path.name.partition(".")[0]):
+        named = [kind for kind in options.node_types if words.word(hint).startswith(words.word(kind))]
+        if named and not options.type and not pc.all(pc.starts_with(ids, f"{named[0]}:")).as_py():
+            return with_type(max(named, key=len), ids)
+    return ids
 
 
 def distinct_ids(table: Table, at: int) -> pa.Array:

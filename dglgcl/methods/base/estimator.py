@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dglgcl._graph import DglSampler
-from dglgcl._inputs import Graphs, Inputs, in_column_order, is_table, rows_with_ids, stacked
+from dglgcl._inputs import Graphs, Inputs, is_table, rows_with_ids, stacked
 from dglgcl._training import Checkpoints
 from dglgcl._utils.devices import CPU, resolve_device
 from dglgcl._utils.errors import InputError
@@ -153,10 +153,12 @@ class Method(Hooks[_S]):
         """For scikit-learn: embed rows that have no graph. New rows find their neighbours among the fitted ones too."""
         if (table := fit_of(self).table) is None:
             raise InputError("transform needs the rows of a fit without a graph, which are not saved; use embed")
-        if not was_fitted_on(self, self.inputs(None, table)):
+        if not was_fitted_on(self, fitted := self.inputs(None, table)):
             raise InputError("the rows that this model was fitted on have been changed since; fit it on a copy")
-        joined, rows = stacked(table, in_column_order(features, self.feature_names_))
-        return self.embed(None, joined, nodes=rows).numpy(force=True)
+        joined, rows = stacked(fitted.features, self.inputs(None, features).features)
+        inputs = fitted if rows is None else Inputs.checked(None, joined, self.device)
+        with running(False, lambda: MEMORY_ADVICE) as runtime:
+            return encode(self, inputs.using(runtime), rows).numpy(force=True)
 
     def fit_transform(self, features: Any, y: Any = None) -> NDArray[np.float32]:
         """For scikit-learn, on rows that have no graph. `y` is not read."""

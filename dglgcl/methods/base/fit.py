@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
-from dglgcl._inputs import Names
+from dglgcl._inputs import Names, TableEncoder, TypeSchema
 from dglgcl._training import History, Selection
 from dglgcl._utils.errors import NotFittedError
 
@@ -25,6 +25,8 @@ class Fit:
     history_: History
     selected_epoch_: int | None = None
     selected_on_: Tensor | None = None
+    columns_: TableEncoder | None = None
+    types_: TypeSchema | None = None
     network_: Network = field(init=False)
     selection: Selection | None = None
     """Only while training runs."""

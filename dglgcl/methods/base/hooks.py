@@ -8,8 +8,20 @@ from typing import Any, ClassVar, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from dglgcl._graph import DglSampler, gcn_operator
-from dglgcl._inputs import Inputs, Names, features_of, in_column_order
+from dglgcl._graph import DglSampler, dgl, gcn_operator
+from dglgcl._inputs import (
+    Inputs,
+    Names,
+    TableEncoder,
+    TypeSchema,
+    encoded,
+    in_column_order,
+    in_node_order,
+    is_collection,
+    needs_encoding,
+    numbers_in,
+    unpacked_graph,
+)
 from dglgcl._training import History
 from dglgcl._utils.devices import CPU
 from dglgcl._utils.errors import InputError
@@ -56,6 +68,8 @@ class Hooks(ABC, Generic[_S]):
     num_features_ = Learned[int]("The number of columns that `fit` had.")
     feature_names_ = Learned[Names | None]("The names of those columns, if `fit` had a table.")
     structural_features_ = Learned[bool]("Whether `fit` had no features, and computed them from the graph.")
+    columns_ = Learned[TableEncoder | None]("For a table that was not all numbers: `kinds` says what each column was.")
+    types_ = Learned[TypeSchema | None]("The node types and relations that the model tells apart.")
     history_ = Learned[History]("The loss of each step, the seconds of each epoch, and where they ran.")
     selected_epoch_ = Learned[int | None]("The epoch that `select` picked.")
     selected_on_ = Learned[Tensor | None]("The labels that picked that epoch, and -1 for the other rows.")
@@ -99,12 +113,24 @@ class Hooks(ABC, Generic[_S]):
         """The arguments of `fit`, checked and on the model's device."""
         if isinstance(graph, list | tuple):
             raise InputError(f"{self.title} takes one graph; AutoGCL and StructuralPretraining take collections")
-        return Inputs.checked(graph, features, self.device)
+        return Inputs.checked(graph, features, self.device, getattr(self.settings, "text_model", None))
 
     def inputs(self, graph: Any, features: Any) -> Inputs:
         """The arguments of `embed`, checked, with the columns in the order that was fitted."""
-        names = self.feature_names_ if self._fit else None
-        return self.training_inputs(graph, in_column_order(features_of(graph, features) if names else features, names))
+        if self._fit is None:
+            return self.training_inputs(graph, features)
+        if graph is not None and not is_collection(graph):
+            graph, features = unpacked_graph(graph, features)
+            features = in_node_order(features, graph) if isinstance(graph, dgl.DGLGraph) else features
+        if self.columns_ and features is not None:
+            return self.training_inputs(graph, encoded(features, self.columns_, None, self.device))
+        if needs_encoding(features) and not self.structural_features_:
+            features = numbers_in(features, self.feature_names_)
+        return self.training_inputs(graph, in_column_order(features, self.feature_names_))
+
+    def type_schema(self, inputs: Inputs, settings: Any) -> TypeSchema | None:
+        """The types that a model with these resolved settings uses. The result becomes `types_`."""
+        return None
 
     def resolve(self, inputs: Inputs) -> _S:
         """`settings`, checked against the data and with its defaults filled in. The result becomes `settings_`."""

@@ -1,15 +1,16 @@
 """What the methods for the nodes of one graph share: their input features and the multi-scale readout."""
 
 from abc import abstractmethod
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from dglgcl._graph import dgl, gcn_operator, to_dgl
-from dglgcl._inputs import Inputs
+from dglgcl._inputs import Inputs, TypeSchema, checked_types, role_width
 from dglgcl._utils.randomness import Draws, seeded_torch
-from dglgcl.encoders import Basis, Positions, Readout, Scales, embed_nodes, ranges, regions
+from dglgcl.encoders import NEAR_HOPS, PATH, Basis, Positions, Readout, Scales, along, embed_nodes, ranges, regions
 from dglgcl_kernels import Matrix, SparseMatrix, take_rows
 
 from .estimator import Method
@@ -18,7 +19,7 @@ from .node_settings import NodeSettings
 
 _S = TypeVar("_S", bound=NodeSettings)
 _FITTED_ROWS = 8192
-_PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4}
+_PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4, "roles": 1.0, "near_roles": 0.7}
 # An untrained encoder repeats two of the scales. Each pair shares one weight, so it starts as the plain readout.
 _WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "encoded"], 0.7)
 
@@ -43,6 +44,11 @@ class NodeMethod(Method[_S]):
         """The matrix that carries the nodes' own vectors."""
         return gcn_operator(inputs.graph)
 
+    def type_schema(self, inputs: Inputs, settings: Any) -> TypeSchema | None:
+        schema = inputs.types.schema() if inputs.types and settings.readout == "multiscale" else None
+        ignores_graph = getattr(settings, "mode", None) == "inference"
+        return schema if schema and role_width(schema) and not ignores_graph else None
+
     def complete_network(self, network: Network) -> None:
         s = self.settings_
         network.positions = Positions(s.proximity_dim, s.seed) if s.proximity_dim else None
@@ -53,7 +59,11 @@ class NodeMethod(Method[_S]):
         basis = Basis(self.num_features_ + s.proximity_dim)
         widths = dict.fromkeys(["encoded", "encoded_alone"], s.encoder_dim)
         widths |= dict.fromkeys(["own", "near", "far"], basis.width) | {"regions": s.region_dim}
-        return Readout(basis, {name: width for name, width in widths.items() if width}, s.out_dim)
+        roles = Basis(role_width(self.types_)) if self.types_ else None
+        if self.types_ and roles:
+            widths |= dict.fromkeys(["roles", "near_roles"], roles.width)
+            widths |= {f"{PATH}{number}": basis.width for number in range(len(self.types_.paths))}
+        return Readout(basis, roles, {name: width for name, width in widths.items() if width}, s.out_dim)
 
     def _sample(self, inputs: Inputs) -> Tensor:
         return Draws(self.settings_.seed, "readout").subset(len(inputs), _FITTED_ROWS).to(self.device)
@@ -66,6 +76,8 @@ class NodeMethod(Method[_S]):
         if readout := self.network_.readout:
             draws = Draws(self.settings_.seed, "basis")
             readout.basis.fit(self.scaled_features(inputs), self._sample(inputs), draws)
+            if readout.roles:
+                readout.roles.fit(self._roles(inputs), self._sample(inputs), Draws(self.settings_.seed, "roles"))
             if self.encoder_dim_:
                 with seeded_torch(draws.seed()):
                     self.network_.encoder.start_in(readout.basis.axes)
@@ -79,6 +91,22 @@ class NodeMethod(Method[_S]):
             encoder.infer([SparseMatrix.identity(len(x), self.device)] * encoder.hops, x, prepared.runtime),
         )
 
+    def _roles(self, inputs: Inputs) -> SparseMatrix:
+        assert self.types_ is not None
+        return checked_types(inputs.types, self.types_).roles(self.types_).to(self.device)
+
+    def _typed_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix) -> Scales:
+        if not (self.types_ and self.network_.readout and (basis := self.network_.readout.roles)):
+            return
+        yield "roles", (roles := basis(self._roles(inputs), inputs.runtime))
+        yield "near_roles", next(ranges(roles, operator, NEAR_HOPS, inputs.runtime))
+        del roles
+        types = checked_types(inputs.types, self.types_)
+        relations = types.relation_numbers(self.types_)
+        for number, (relation, against) in enumerate(self.types_.paths):
+            nodes, path = types.path(relations == relation, against)
+            yield f"{PATH}{number}", along(own, nodes.to(self.device), path.to(self.device), inputs.runtime)
+
     def _scales(self, inputs: Inputs, picked: Tensor | None = None) -> Scales:
         """What the readout joins, one array at a time. The ranges reach the whole graph, however few the `picked`."""
         assert self.network_.readout is not None
@@ -88,14 +116,16 @@ class NodeMethod(Method[_S]):
         own, operator = self.network_.readout.basis(prepared.features, inputs.runtime), prepared.graph
         del prepared
         operator = self.readout_operator(inputs, operator)
-        yield "own", take_rows(own, picked).to_dense()
-        for name, rows in zip(["near", "far"], ranges(own, operator, s.far_hops, inputs.runtime), strict=True):
+        scales = chain(
+            [("own", own)],
+            zip(["near", "far"], ranges(own, operator, s.far_hops, inputs.runtime), strict=True),
+            self._typed_scales(inputs, own, operator),
+        )
+        for name, rows in scales:
             yield name, take_rows(rows, picked).to_dense()
         if s.region_dim:
-            yield (
-                "regions",
-                take_rows(regions(own, self.given_graph(inputs) or operator, s.region_dim), picked).to_dense(),
-            )
+            rows = regions(own, self.given_graph(inputs) or operator, s.region_dim)
+            yield "regions", take_rows(rows, picked).to_dense()
 
     @torch.no_grad()
     def after_training(self, inputs: Inputs) -> Tensor | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from dglgcl._inputs import TableEncoder, TypeSchema
 from dglgcl._storage import read_tensors, upgraded_model, write_tensors
 from dglgcl._training import History
 from dglgcl._utils.errors import InputError
@@ -17,7 +18,7 @@ from .hooks import Hooks
 from .trainer import build_network
 
 MODEL_FILE = "model.safetensors"
-_SELECTED_ON = "selected_on"
+_SELECTED_ON, _COLUMNS = "selected_on", "columns."
 
 
 def _model_file(path: str | PathLike[str]) -> Path:
@@ -31,6 +32,7 @@ def check_has_own_name(model: Hooks[Any]) -> None:
 
 def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
     check_has_own_name(model)
+    columns, arrays = model.columns_.stored() if model.columns_ else (None, {})
     description = {
         "method": model.name,
         "preset": model.preset,
@@ -39,11 +41,14 @@ def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
         "num_features": model.num_features_,
         "feature_names": model.feature_names_,
         "structural_features": model.structural_features_,
+        "columns": columns,
+        "types": model.types_,
         "own_encoder": type(model.parts["encoder"]).__name__ if "encoder" in model.parts else None,
         "selected_epoch": model.selected_epoch_,
         "history": dataclasses.asdict(model.history_),
     }
     marked = {} if model.selected_on_ is None else {_SELECTED_ON: model.selected_on_}
+    marked |= {_COLUMNS + name: array for name, array in arrays.items()}
     write_tensors(_model_file(path), description, model.network_.state_dict() | marked)
 
 
@@ -72,6 +77,7 @@ def restore_model(
     )
     given = {"preset": preset, "device": device} | (changed if enough else dict(stored)) | parts
     model._arguments = Arguments(given, description["preset"], device, parts, stored)
+    arrays = {name.removeprefix(_COLUMNS): tensors.pop(name) for name in list(tensors) if name.startswith(_COLUMNS)}
     model._fit = Fit(
         model._arguments,
         (method.resolved_type or method.settings_type).checked(description["resolved_settings"]),
@@ -81,6 +87,8 @@ def restore_model(
         History(**description["history"]),
         description["selected_epoch"],
         tensors.pop(_SELECTED_ON, None),
+        TableEncoder.restored(description["columns"], arrays) if description.get("columns") else None,
+        TypeSchema(*description["types"]) if description.get("types") else None,
     )
     build_network(model)
     model.network_.load_state_dict(tensors)

@@ -81,6 +81,7 @@ def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
         check_memory(settings, inputs)
     columns = inputs.features.shape[1], inputs.feature_names, inputs.structural
     model._fit = Fit(model._current_arguments, settings, *columns, History(device=str(model.device)))
+    model._fit.columns_, model._fit.types_ = inputs.columns, model.type_schema(inputs, settings)
     build_network(model)
     model.network_.fitted_on = _digest(model, inputs)
     model.network_.scaler.fit(inputs.features, may_be_constant=inputs.structural)
@@ -97,7 +98,8 @@ def build_network(model: Hooks[Any]) -> None:
 
 
 def _digest(model: Hooks[Any], inputs: Inputs) -> Tensor:
-    return inputs.digest(with_graph=model.given_graph(inputs) is not None)
+    digest = inputs.digest(with_graph=model.given_graph(inputs) is not None)
+    return fingerprint(digest, inputs.types.digest) if model.types_ and inputs.types else digest
 
 
 def was_fitted_on(model: Hooks[Any], inputs: Inputs) -> bool:

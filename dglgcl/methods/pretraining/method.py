@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._graph import to_adjacency
-from dglgcl._inputs import Graphs, Inputs, collect, graph_ids, is_collection
+from dglgcl._inputs import Graphs, Inputs, collect, graph_ids, is_collection, unpacked_graph
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import Picture
 from dglgcl._utils.runtime import Runtime
@@ -64,6 +64,7 @@ class StructuralPretraining(Method[StructuralSettings]):
         if is_collection(graph):
             shape = collect(graph, device=self.device, shape_only=True)
         else:
+            graph = unpacked_graph(graph, {})[0]
             adjacency = to_adjacency(graph, self.device, weighted=False)
             shape = Inputs(adjacency, adjacency.values[:0], structural=True, ids=graph_ids(graph))
         return replace(

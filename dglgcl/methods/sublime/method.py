@@ -65,6 +65,13 @@ class SUBLIME(GraphLearner[SublimeSettings]):
     def learned_matrix(self) -> SparseMatrix:
         return self.network_.graph.matrix
 
+    @property
+    def relation_weights_(self) -> dict[str, float]:
+        """The factor that it learned for each relation's edges. They all start at 1."""
+        if (weights := self.network_.relation_weights) is None:
+            return {}
+        return dict(zip(weights.schema.relations, weights.logarithms.exp().tolist(), strict=True))
+
     def plain_graph(self, inputs: Inputs) -> SparseMatrix:
         if given := self.given_graph(inputs):
             return gcn_operator(given)
@@ -77,7 +84,7 @@ class SUBLIME(GraphLearner[SublimeSettings]):
         return resolve(self.settings, inputs, "encoder" in self.parts)
 
     def new_network(self) -> SublimeNetwork:
-        return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"))
+        return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"), self.types_)
 
     def given_graph(self, inputs: Inputs) -> SparseMatrix | None:
         if self.settings_.mode == "inference":
@@ -106,9 +113,9 @@ class SUBLIME(GraphLearner[SublimeSettings]):
             return FreeStructure(x, given, s, sampler, inputs.runtime)
         if given is not None and s.fixes_graph:
             return GivenStructure(x, given, s, sampler, inputs.runtime)
-        return MetricStructure(
-            self.network_.learner, x, given, s, sampler, inputs.runtime, self._context(x, given, inputs.runtime)
-        )
+        context, weights = self._context(x, given, inputs.runtime), self.network_.relation_weights
+        relations = weights and (weights, weights.of_entries(inputs))
+        return MetricStructure(self.network_.learner, x, given, s, sampler, inputs.runtime, context, relations)
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
         s, given = self.settings_, self.given_graph(inputs)

@@ -23,6 +23,7 @@ from dglgcl_kernels import (
     unit_rows,
 )
 
+from .relations import RelationWeights
 from .settings import Resolved
 from .structure import Structure
 
@@ -48,10 +49,12 @@ class MetricStructure(Structure):
         sampler: Sampler,
         runtime: Runtime,
         context: Tensor | None = None,
+        relations: tuple[RelationWeights, Tensor] | None = None,
     ) -> None:
-        """With a `context`, the learner reads that in place of the features."""
+        """With a `context`, the learner reads that in place of the features. `relations` are of `given`'s entries."""
         super().__init__(features, given, settings, sampler, runtime)
         self.learner, self._context = learner, context
+        self.relation_weights, self._relations = relations or (None, None)
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
         if self.kept is not None:
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
@@ -73,12 +76,15 @@ class MetricStructure(Structure):
 
     def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
         base, slope = (pairs.of_entries(self.table.tensors[name]) for name in ("base", "slope"))
-        return torch.addcmul(base, slope, sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed())).relu_())
+        weights = torch.addcmul(base, slope, sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed())).relu_())
+        if self.relation_weights is None:
+            return weights
+        return weights * self.relation_weights(pairs.of_entries(self.table.tensors["relations"]))
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         self.table.set(SparseMatrix.identity(1, order.device))  # The old table must not stand beside the new.
-        base, slope = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
-        self.table.set(base, base=base.values, slope=slope)
+        base, more = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
+        self.table.set(base, base=base.values, **more)
 
     def top_k(self, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
         """The (n, k) neighbours for an epoch, by the rule that `neighbors` names."""
@@ -127,8 +133,8 @@ class MetricStructure(Structure):
         chosen_score, given_score = _mean_score(chosen, vectors), _mean_score(self._given_sample, vectors)
         return ids, s.feature_weight / chosen_score, s.reweighting / given_score
 
-    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[SparseMatrix, Tensor]:
-        """The table for these neighbours, with its bases, and its slopes."""
+    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[SparseMatrix, dict[str, Tensor]]:
+        """The table for these neighbours, with its bases; and each pair's slope and relations."""
         s, chosen = self.settings, symmetric_shares(ids)
         base = SparseMatrix.identity(len(ids), ids.device)
         pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
@@ -136,19 +142,24 @@ class MetricStructure(Structure):
             pattern, moved, kept_at = pattern.union(self.kept.pattern)
             loops_at, chosen_at = moved.index_select(0, loops_at), moved.index_select(0, chosen_at)
         bases, slopes = (base.values.new_zeros(pattern.num_entries) for _ in range(2))
+        more = {"slope": slopes}
+        if self._relations is not None:
+            more["relations"] = self._relations.new_zeros(pattern.num_entries).index_add_(0, kept_at, self._relations)
         if self.kept is not None:
             bases.index_add_(0, kept_at, self.kept.values, alpha=1 - s.reweighting)
             slopes.index_add_(0, kept_at, self.kept.values, alpha=given_gain)
         bases.index_add_(0, loops_at, base.values)
-        return SparseMatrix(pattern, bases), slopes.index_add_(0, chosen_at, chosen.values * chosen_gain)
+        slopes.index_add_(0, chosen_at, chosen.values * chosen_gain)
+        return SparseMatrix(pattern, bases), more
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
         s = self.settings
-        table, slope = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
+        table, more = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
         # The vectors are made again, which is quick, so that they do not stand beside the table's parts.
-        table.values.add_(sddmm(table.pattern, self.vectors()).relu_().mul_(slope))
-        del slope
+        table.values.add_(sddmm(table.pattern, self.vectors()).relu_().mul_(more.pop("slope")))
+        if self.relation_weights is not None:
+            table.values.mul_(self.relation_weights(more.pop("relations")))
         return normalized(table if table.values.min() > 0 else table.select(table.values > 0))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl._graph import SparseState
-from dglgcl._inputs import Scaler
+from dglgcl._inputs import Scaler, TypeSchema
 from dglgcl._utils.devices import start_reading
 from dglgcl._utils.randomness import Draws
 from dglgcl.augment import drop_edges, mask_features
@@ -15,12 +15,15 @@ from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss,
 
 from .anchor import Anchor
 from .learners import new_learner
+from .relations import RelationWeights
 from .settings import Resolved
 from .structure import Structure
 
 
 class SublimeNetwork(Network):
-    def __init__(self, num_features: int, s: Resolved, own_encoder: nn.Module | None) -> None:
+    def __init__(
+        self, num_features: int, s: Resolved, own_encoder: nn.Module | None, types: TypeSchema | None = None
+    ) -> None:
         super().__init__(Scaler(s.scaling, num_features))
         inputs = num_features + s.proximity_dim
         if own_encoder is None:
@@ -29,6 +32,8 @@ class SublimeNetwork(Network):
             self.encoder = CustomEncoder(own_encoder, inputs, s.encoder_dim, s.num_layers)
         self.head = ProjectionHead(s.encoder_dim, s.proj_dim)
         self.learner = new_learner(min(inputs, OWN_WIDTH) if s.reads_context else inputs, s)
+        scores_edges = s.keep_given and s.learner != "fgp" and not s.fixes_graph
+        self.relation_weights = RelationWeights(types) if types and types.relations and scores_edges else None
         self.graph = SparseState(SparseMatrix.identity(1))
 
 
