@@ -182,6 +182,7 @@ def test_json_lists_of_features():
         ('{"0": [1], "0": [2]}', "twice"),
         ('{"0": [1], "1": [2, -1]}', "whole numbers from 0"),
         ('{"0": [1000000000000], "1": []}', "whole numbers from 0"),
+        ('{"0": [NaN]}', "NaN"),
         ('{"0": [1]', "cannot read"),
     ],
 )

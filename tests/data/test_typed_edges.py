@@ -198,6 +198,17 @@ def test_negative_weights_without_relations():
     assert load_dataset(name, read={"weight": "none"}).graph.num_edges() == 4
 
 
+@pytest.mark.parametrize("negative", ["\u22123", "(3)", "3-"])
+def test_signs_in_other_forms_are_not_passed_over(negative):
+    with pytest.raises(InputError, match=r"line 3: .* is no finite number"):
+        load_dataset(saved(f"source,target,rating\n1,2,4\n2,3,{negative}\n"))
+
+
+def test_two_kinds_after_other_columns():
+    rows = ((1_600_000_000 + n, 5, *pair) for n, pair in enumerate(RATED))
+    assert_rated(load_dataset(saved(text_of(rows, top="timestamp,rating,user_id,item_id\n"))), "user", "item")
+
+
 def test_direction():
     assert "directed=yes" in load_dataset(saved("1,2\n2,1\n2,3\n")).notes[0]
     assert "directed=yes" not in load_dataset(saved("1,2\n2,1\n")).notes[0]
@@ -229,6 +240,7 @@ def test_ids_that_are_tuples(data):
     import networkx as nx
 
     nx.write_edgelist(grid := nx.grid_2d_graph(3, 3), "grid.edgelist", data=data)
+    saved(Path("grid.edgelist").read_text().replace("\n", " \n", 3), "grid.edgelist")
     assert {edge[:2] for edge in listed_edges(load_dataset("grid.edgelist"))} == both_ways(
         (str(u), str(v)) for u, v in grid.edges
     )

@@ -23,7 +23,7 @@ _QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*"')
 # NetworkX writes "u v {'weight': 2, ...}" by default, and NumPy writes 7 as 7.000000000000000000e+00.
 _NETWORKX = re.compile(r"(?m)^([^{\n]+)([ ,;\t])\{(?:(?='.*\}$)(?:.*?'weight': (?:np\.\w+\()?([^,)}]+))?.*)?\}$")
 _SAVETXT = re.compile(r"\b[0-9]\.[0-9]{10}0{8}e\+[01][0-9]\b")
-_TUPLES = re.compile(r"(?m)^(\([^\n\t]*?,[^\n\t]*?\)) (\([^\n\t]*?\))(?: (\{.*|[^\s()]+))?$")
+_TUPLES = re.compile(r"(?m)^ *(\([^\n\t]*?,[^\n\t]*?\)) (\([^\n\t]*?\))(?: (\{.*\}|[^\s()]+))? *$")
 
 
 def ending(path: Path) -> str:

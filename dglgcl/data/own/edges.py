@@ -20,6 +20,9 @@ from .table import Table
 _ABOUT_A_NODE = r"(?:(?i:.*[ _](?:id|name))|.*[a-z](?:Id|ID))"
 _PAIR = re.compile(rf"(?i:(\D{{3,}})1\n\1[2]|(\D{{2,}}[_ ])(a\n\2b|x\n\2y))|{_ABOUT_A_NODE}\n{_ABOUT_A_NODE}")
 """Two names such as protein1 and protein2, or user_id and friend_id, on two lines."""
+_NEGATIVE = "^([-\u2212(][0.,]*[1-9][0-9.,]*([eE][-+]?[0-9]+)?[)]?|[0-9.,]+-)$"
+"""Also as accountants and typesetters write it, which is then refused, not passed over."""
+_ABOUT_AN_EDGE = (*words.SIGNED, "time", "timestamp", "date")
 
 
 def _share_ids(table: Table, ends: list[int]) -> bool:
@@ -35,6 +38,9 @@ def _ends(table: Table, relation: int | None) -> list[int]:
     others = sorted({*range(table.width)} - {*found, relation, table.named(words.WEIGHT), table.named(words.INDEX)})
     if not named and table.width > 2:  # Edges may have ids of their own.
         others = [at for at in others if at != table.named(["id"]) or not table.is_distinct(at)]
+    things = [at for at in others if words.word(table.name(at)) not in _ABOUT_AN_EDGE]
+    if not (named or options.is_literal) and names_two_kinds([table.name(at) for at in things[:2]]):
+        others = things
     ends = [others.pop(0) if end is None else end for end in found if end is not None or others]
     if len({*ends} - {relation}) < 2:
         cause = f"it needs two columns of ids, and has {table.listing(range(table.width))}"
@@ -144,7 +150,7 @@ def _weights(table: Table, taken: set[int | None]) -> tuple[int | None, NDArray[
     elif table.names is None and table.width > 2 and 2 not in taken and table.kind(2) != "text":
         at = 2 if options.is_literal or not table.holds_times(2) else None
     elif options.relation != "none" and (sign := table.named(words.SIGNED)) is not None and sign not in taken:
-        signed = table.kind(sign) != "text" and words.matches(table.text(sign), r"^-[0.,]*[1-9]").any()
+        signed = not pa.types.is_nested(table.columns[sign].type) and words.matches(table.text(sign), _NEGATIVE).any()
         if signed and at is not None and words.word(table.name(sign)) == "sign":
             weights, signs = numbers(table, [at, sign], "relation=none").T
             return at, np.abs(weights) * np.sign(signs)

@@ -29,6 +29,8 @@ def read_feature_lists(path: Path, options: ReadOptions, most: int) -> tuple[Any
     if (again := repeated(ids)).any():
         raise InputError(f"{path} has the id {ids.filter(again)[0].as_py()!r} twice")
     sizes, values = np.array([len(row) for row in rows]), np.array([*chain.from_iterable(rows)])
+    if not np.isfinite(values.astype(np.float64)).all():
+        raise InputError(f"{path} holds NaN or Infinity")
     are_numbers = values.dtype.kind == "i" and values.min() >= 0
     if sizes.min() == sizes.max() > 0 and not (are_numbers and all(len({*row}) == len(row) for row in rows)):
         return values.astype(np.float32).reshape(len(rows), -1), ids
