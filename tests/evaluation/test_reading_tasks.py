@@ -119,6 +119,9 @@ def test_every_line_of_ragged_rows_is_counted():
         (column(np.arange(12) / 8) + column(np.arange(12) / 2, ""), "has a row already"),
         (column([*np.arange(11) / 8, "twelve"]), r"line 13: 'twelve'.*labels\.task=classes"),
         (column(["1.200", "950"] * 6, "id;y\n", ";"), r"labels\.decimal=comma"),
+        (column([f"${one}" for one in VISITS]), r"line 2: '\$89658'"),
+        (FORMS["flags"](TAGS).replace("3,0", "3,#REF!", 1), "line 5: '#REF!' in column 't0'"),
+        ("id\n" + "".join(f"{n // 2}\n" for n in range(12)), "no column may hold the labels"),
         (column(["inf", 1.5] * 6), "'inf'.*no finite number"),
         (column(padded(TAGS), "id,first,second,third\n"), r"any of the columns.*labels\.task=multi-label"),
     ],
@@ -185,3 +188,25 @@ def test_unknown_among_numbers_and_gephis_names():
 def test_text_and_dates_are_no_labels():
     rows = [f'"thing {n}: one that is, or was; a thing",2024-01-0{n % 2 + 1},{n % 3}' for n in range(12)]
     assert read(column(rows, "id,text,added,category\n")).labels.tolist() == [0, 1, 2] * 4
+
+
+def test_a_column_of_node_types_is_no_label():
+    Path("rated.csv").write_text(
+        "user_id,item_id\n" + "".join(f"{n},{(n + k) % 6}\n" for n in range(6) for k in (0, 1))
+    )
+    Path("y.csv").write_text("id,type,topic\n" + "".join(f"{n},user,{n % 2}\n{n},item,2\n" for n in range(6)))
+    data = load_dataset("rated.csv", labels="y.csv")
+    assert data.labels[data.node_types == "user"].tolist() == [0, 1] * 3
+    assert data.labels[data.node_types == "item"].tolist() == [2] * 6
+
+
+def test_a_feature_tables_own_column_may_hold_amounts():
+    Path("x.csv").write_text(column([f"{n % 5};{n},5" for n in range(12)], "id;age;target\n", ";"))
+    data = load_dataset("edges.csv", features="x.csv")
+    assert data.labels[:, 0].tolist() == [n + 0.5 for n in range(12)] and data.feature_names == ("age",)
+
+
+def test_no_column_of_several_labels_stays_a_feature():
+    Path("x.csv").write_text(column([f"{n},{n % 2},{n % 3 // 2}" for n in range(12)], "id,age,art,law\n"))
+    data = load_dataset("edges.csv", features="x.csv", labels="x.csv", read={"labels.column": "art,law"})
+    assert data.class_names == ("art", "law") and data.feature_names == ("age",)

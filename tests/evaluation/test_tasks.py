@@ -193,7 +193,8 @@ def test_the_commands(cli, kind, said, shown):
 
 def test_one_training_row_and_one_validation_row_are_enough(cli):
     Path("y.csv").write_text("id,target\n" + "".join(f"{n},{n**3}\n" for n in range(12)))
-    assert cli("train propagation toy.npz --labels y.csv --out run")[1] is None and cli("report run")[1] is None
+    np.save("edges.npy", np.load("toy.npz")["edges"])
+    assert cli("train propagation edges.npy --labels y.csv --out run")[1] is None and cli("report run")[1] is None
     assert json.loads(Path("run/metrics.json").read_text())["scores"]["probe"]["trained"]["valid_r2"] is None
 
 

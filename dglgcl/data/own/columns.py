@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,7 +13,7 @@ from .label_cells import as_lists, count_distinct
 from .row_ids import id_column
 from .table import Table
 
-_YES_OR_NO = r"(?i)^([01]([.,]0*)?|true|false)$"
+_YES_OR_NO = r"(?i)^([01]([.,]0*)?(e\+?0+)?|true|false)$"
 _DATE = r"^([0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4})($|[ T])"
 
 
@@ -27,7 +28,9 @@ def _cells(table: Table, at: int) -> pa.Array:
 
 
 def are_yes_or_no(table: Table, columns: Sequence[int]) -> bool:
-    return all(not is_nested(table, at) and words.matches(_cells(table, at), _YES_OR_NO).all() for at in columns)
+    """Nearly all of each one's cells. Reading them as numbers then names a stray one."""
+    found = (not is_nested(table, at) and words.matches(_cells(table, at), _YES_OR_NO) for at in columns)
+    return all(np.sum(mask) >= 0.9 * np.size(mask) for mask in found)
 
 
 def _may_be_labels(table: Table, at: int) -> bool:
@@ -68,7 +71,8 @@ def find_columns(table: Table, wanted: Sequence[str], nodes: pa.Array) -> tuple[
         ids_at = None if len(table) > 2 and at is None and are_yes_or_no(table, every) else int(at == 0)
     if told and at is not None:
         return ids_at, [one for one in chosen if one is not None]
-    others = sorted({*every} - {ids_at, table.named(words.INDEX), *map(table.named, (words.LABEL, words.SPLIT))})
+    never = {ids_at, *map(table.named, (words.INDEX, words.LABEL, words.SPLIT))}
+    others = sorted({*every} - never - {table.named(words.PLAIN_ID) if table.width == 1 else None})
     if at is not None:
         is_name = not is_nested(table, at) and len(table) > 2 and table.is_distinct(at)  # As Gephi's Label is.
         is_name = is_name and (table.kind(at) == "text" or table.text(at).equals(table.text(ids_at or 0)))
@@ -81,6 +85,6 @@ def find_columns(table: Table, wanted: Sequence[str], nodes: pa.Array) -> tuple[
             return ids_at, others
     if len(others) != 1:
         cause = f"any of the columns {table.listing(others)}" if others else "no column"
-        several = ["column=NAME,NAME", "task=multi-label"] if are_labels and others else []
+        several = ["task=multi-label"] if are_labels and others else []
         raise table.error(0, f"{cause} may hold the {options.role}", "column=NAME", *several)
     return ids_at, others

@@ -19,6 +19,7 @@ from .row_ids import distinct_ids, own_ids
 from .table import Table
 
 _SURELY_WHOLE = r"(?i)^([+-]?[0-9]+([.,]0?0?)?|true|false)$"  # 1,000 may be a thousand.
+_WITH_SYMBOLS = r"^([\p{Sc}(\x{2212}-]+ ?[0-9][0-9.,]*\)?|-?[0-9][0-9.,]* ?[\p{Sc}%-])$"  # $5, (5), 5% and 5-.
 
 
 def _present_cells(table: Table, at: int) -> pa.Array:
@@ -51,13 +52,12 @@ def label_texts(table: Table, at: int) -> pa.Array:
     cells, task = _present_cells(table, at), table.options.task
     if task in ("classes", "multi-label") or is_nested(table, at) or not len(present := cells.drop_null()):
         return cells
-    are_numbers = words.may_be_numbers(present)
-    has_strays = are_numbers.mean() > 0.9 and count_distinct(present) > len(present) / 2
-    if (
-        task
-        or (are_numbers.all() and not words.matches(present, _SURELY_WHOLE).all())
-        or (has_strays and not are_numbers.all())
-    ):
+    if (are_numbers := words.may_be_numbers(present)).all():
+        needs_parsing = not words.matches(present, _SURELY_WHOLE).all()
+    else:  # Amounts with a fault, which `numbers` then names, would pass for names.
+        looks_numeric = are_numbers | words.matches(present, _WITH_SYMBOLS)
+        needs_parsing = looks_numeric.mean() > 0.9 and count_distinct(present) > max(5, len(present) / 2)
+    if task or needs_parsing:
         return as_text(pa.array(_amounts(table, at, cells), from_pandas=True))
     return cells
 

@@ -34,7 +34,8 @@ class _Lines(Table):
 
 
 def _lines(path: Path, options: ReadOptions) -> pa.ChunkedArray | None:
-    if options.task not in (None, "multi-label") or options.column or options.id or is_network(path):
+    names_columns = options.id or options.column not in (None, "labels")
+    if names_columns or options.task not in (None, "multi-label") or is_network(path):
         return None
     try:
         return read_lines(path, options)
@@ -68,7 +69,8 @@ def ragged_table(path: Path, options: ReadOptions, nodes: pa.Array) -> Table | N
     sizes, is_id = np.add.reduceat(filled, starts, dtype=np.int64), places(ids, nodes) >= 0
     comment = words.matches(ids, "^[#%]") & (options.comments or ~is_id) & (options.comments is not False)
     is_id |= words.matches(ids, "^[0-9]+$")
-    first = {None: is_id.argmax(), False: 0, True: max(is_id.argmax(), (comment | empty).argmin() + 1)}[options.header]
+    told_first = int((comment | empty).argmin()) + 1 if options.header else 0
+    first = 0 if options.header is False else max(int(is_id.argmax()), told_first)
     above = (np.arange(len(counts)) < first) & ~comment & ~empty
     kept = ~(above | comment | empty)
     has_names_for_columns = above.any() and sizes[above][-1] >= sizes[kept].max(initial=0)
