@@ -55,7 +55,9 @@ def test_direction_relations_weights_and_repeats_survive(name, rows):
 
 
 def test_labels_without_features():
-    nx.write_gexf(nx.karate_club_graph(), "x.gexf")
+    graph = nx.karate_club_graph()
+    graph.add_nodes_from((n, {"url": f"pages/{n}", "user_id": 7 * n, "sport": "karate"}) for n in range(34))
+    nx.write_gexf(graph, "x.gexf")
     data = load_dataset("x.gexf")
     assert data.features is None and data.class_names == ("Mr. Hi", "Officer") and data.graph.edata["w"].max() == 7
 

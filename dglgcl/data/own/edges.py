@@ -111,11 +111,13 @@ def holds_edges(table: Table) -> bool:
     relation = relation_column(table) if table.width <= 5 else None  # In a wider table it may be a feature.
     ends = _ends(table, relation)
     first, second = (table.kind(at) for at in ends)
+    if paired and width <= 4 and "real" not in (first, second):
+        return True
     shared, repeats = _share_ids(table, ends), not table.is_distinct(ends[0])
     if "real" in (first, second):
         edges, features = False, not (width == 2 and shared and first == second and not names)
     else:
-        short = width <= 4 and bool(paired or (shared and not names and (repeats or width == 3)))
+        short = width <= 4 and shared and not names and (repeats or width == 3)
         edges = width == 2 or short or table.named(words.WEIGHT) == 2 or ((shared or repeats) and first != "whole")
         two_kinds = repeats and not options.is_literal and names_two_kinds([table.name(at) for at in ends])
         edges = edges or two_kinds or (shared and repeats and relation is not None)

@@ -12,6 +12,7 @@ from xml.parsers import expat
 import pyarrow as pa
 
 from dglgcl._graph import check_size
+from dglgcl._inputs import as_text, kind_of
 from dglgcl._utils.errors import InputError
 
 from . import words
@@ -139,6 +140,13 @@ def _are_classes(values: pa.Array) -> bool:
     return 2 <= len(distinct) <= len(values) / 2 and all(isinstance(one, str) or one % 1 == 0 for one in distinct)
 
 
+def _is_informative(name: str, cells: pa.Array) -> bool:
+    """A graph whose only features were constant, ids or its two sides would do worse than with none."""
+    if len(cells.unique()) < 2 or name == "bipartite" or words.ID_OF_SOMETHING.fullmatch(name):
+        return False
+    return bool(words.may_be_numbers(as_text(cells)).all()) or kind_of(pa.field(name, cells.type), cells) != "ids"
+
+
 def read_network(path: Path, options: ReadOptions) -> Network:
     graph, notes = _graph(path, options), []
     columns = _columns([data for _, data in graph.nodes(data=True)], graph.graph.get("node_default", {}))
@@ -152,6 +160,7 @@ def read_network(path: Path, options: ReadOptions) -> Network:
     ids = columns.pop(chosen).cast(pa.string())
     asked = {options.column, *options.ignore, *options.text, *options.categories}
     unused = {"id", *(name for name in names if name in columns and not _are_classes(columns[name]))} - asked
+    unused |= {name for name, cells in columns.items() if not _is_informative(name, cells)} - asked
     columns = {name: cells for name, cells in columns.items() if name not in unused}
     notes += [f"ids from {chosen!r}"]
     if words.position(list(columns), words.LABEL) is None and not options.column:
