@@ -1,5 +1,6 @@
 """A user's graph and features, checked and in the form that the kernels take."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -83,7 +84,7 @@ class Inputs:
         return Inputs(given, place(matrix, device), **about)
 
     def using(self, runtime: Runtime) -> "Inputs":
-        vars(same := replace(self, runtime=runtime))["_digests"] = self._digests
+        vars(same := replace(self, runtime=runtime))["_memory"] = self._memory
         return same
 
     @property
@@ -93,14 +94,21 @@ class Inputs:
         return self.adjacency
 
     @cached_property
-    def _digests(self) -> dict[bool, Tensor]:
+    def _memory(self) -> dict[Hashable, Tensor]:
         return {}
 
+    def remembered(self, key: Hashable, compute: Callable[[], Tensor]) -> Tensor:
+        """For what a fit, its embedding and its baselines would each compute from these inputs. Do not change it."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]
+
     def digest(self, with_graph: bool) -> Tensor:
-        if with_graph not in self._digests:
-            rows = self.features if self.cells_digest is None else self.cells_digest
-            self._digests[with_graph] = fingerprint(rows, self.adjacency if with_graph else None)
-        return self._digests[with_graph].clone()
+        parts = (
+            self.features if self.cells_digest is None else self.cells_digest,
+            self.adjacency if with_graph else None,
+        )
+        return self.remembered(("digest", with_graph), lambda: fingerprint(*parts)).clone()
 
     def __len__(self) -> int:
         """The rows of an embedding: nodes, or a collection's graphs."""

@@ -10,7 +10,7 @@ from dglgcl._graph import mean_operator
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.structure.proximity import spread
-from dglgcl_kernels import SparseMatrix, linear, spmm
+from dglgcl_kernels import SparseMatrix, linear, product, spmm
 
 from .basis import Basis, RowNormalizer, main_axes, mixed
 
@@ -78,9 +78,9 @@ class Readout(nn.Module):
                 for name, columns in self.widths.items()
             ]
         )
-        moments = (joined.T @ joined).cpu() * factors * factors.T
+        moments = product(joined.T, joined).cpu() * factors * factors.T
         self.projection = (factors * mixed(main_axes(moments, width), width, draws)).to(joined.device)
-        return joined @ self.projection
+        return product(joined, self.projection)
 
     def forward(self, scales: Scales, count: int, runtime: Runtime = PLAIN) -> Tensor:
         """The scales are added one after the other, so their concatenation is never held."""
@@ -89,7 +89,7 @@ class Readout(nn.Module):
         out = runtime.new_array(device, count, width).zero_()
 
         def add(name: str, rows: Tensor, start: int, stop: int) -> Tensor:
-            return out[start:stop].addmm_(self.normalizers[name](rows[start:stop]), parts[name])
+            return product(self.normalizers[name](rows[start:stop]), parts[name], out[start:stop], add=True)
 
         for name, rows in scales:
             runtime.fill(out, partial(add, name, rows))

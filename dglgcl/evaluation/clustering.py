@@ -1,20 +1,19 @@
 """k-means on embeddings, compared with the classes."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
+from dglgcl.knn.cells import k_means, nearest_cells
 from dglgcl_kernels import unit_rows
 
 from .task import Task
 
 _SEEDS = 10
-_FITTED_ROWS = 20_000
-_SCORED_ROWS = 200_000
+_ITERATIONS = 20
+_STARTING_ROWS, _FITTED_ROWS, _SCORED_ROWS = 2000, 10_000, 50_000
 _FEW_CLUSTERS = 100
 MOST_CLUSTERS = 5000
 
@@ -35,23 +34,20 @@ def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]
 
 
 def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
-    """Means over ten k-means seeds, on up to 200,000 labelled nodes. Each fit sees 20,000 unit rows at most.
+    """Means over ten k-means seeds, on up to 50,000 labelled nodes. Each fit sees 10,000 unit rows at most.
 
-    The work grows with the classes, so past 100 there are fewer seeds, iterations and scored rows.
+    The work grows with the classes, so past 100 there are fewer seeds, and they start from random rows.
     """
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.cluster import kmeans_plusplus
 
-    share = min(1, _FEW_CLUSTERS / task.num_outputs)
-    quick = {} if share == 1 else {"init": "random", "max_iter": 10}  # k-means++ makes a pass for every cluster.
-    labelled, scored = (task.labels >= 0).nonzero()[:, 0], max(_FITTED_ROWS, round(share * _SCORED_ROWS))
-    labelled = labelled[Draws(0, "scored").subset(len(labelled), scored).sort().values]
-    points, labels = unit_rows(embeddings.cpu()[labelled]), task.labels[labelled].numpy()
-    runs = []
-    for seed in range(max(1, round(share * _SEEDS))):
+    labelled, count = (task.labels >= 0).nonzero()[:, 0], task.num_outputs
+    labelled = labelled[Draws(0, "scored").subset(len(labelled), _SCORED_ROWS).sort().values]
+    points, runs = unit_rows(embeddings[labelled]).cpu(), []
+    for seed in range(max(1, min(_SEEDS, _SEEDS * _FEW_CLUSTERS // count))):
         sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct rows than classes; the scores show it.
-            means = KMeans(task.num_outputs, n_init=1, random_state=seed, **quick).fit(sample.numpy())
-        runs.append(compare_clusters(labels, means.predict(points.numpy())))
+        starts = np.arange(count)
+        if count <= _FEW_CLUSTERS:
+            starts = kmeans_plusplus(sample[:_STARTING_ROWS].double().numpy(), count, random_state=seed)[1]
+        clusters = nearest_cells(k_means(sample, sample[starts], _ITERATIONS), points, 1)[:, 0]
+        runs.append(compare_clusters(task.labels[labelled].numpy(), clusters.numpy()))
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}

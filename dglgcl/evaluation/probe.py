@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from dglgcl_kernels import unit_rows
+from dglgcl_kernels import linear, product, unit_rows
 
 from .task import Score, Task
 
@@ -24,10 +24,10 @@ class _PrincipalAxes:
     def __init__(self, x: Tensor) -> None:
         self._mean = x.mean(0)
         centred = x - self._mean
-        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(x))
+        variances, axes = torch.linalg.eigh(product(centred.T, centred).double() / len(x))
         spanned = variances > 1e-7 * variances[-1]
         self.variances, self._axes = variances[spanned].float()[:, None], axes[:, spanned].float()
-        self.x = centred @ self._axes
+        self.x = product(centred, self._axes)
 
     def for_given_rows(self, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         weight = self._axes @ weight
@@ -73,8 +73,10 @@ class LogisticRegression:
         @torch.no_grad()
         def objective() -> Tensor:
             self._weight, self._bias = (point * scales)[:-1], (point * scales)[-1]
-            loss, errors = self._loss_and_errors(torch.addmm(self._bias, x, self._weight))
-            point.grad = torch.cat([x.T @ errors / len(x) + penalty * self._weight, errors.mean(0)[None]]) * scales
+            loss, errors = self._loss_and_errors(linear(x, self._weight, self._bias))
+            point.grad = (
+                torch.cat([product(errors.T, x).T / len(x) + penalty * self._weight, errors.mean(0)[None]]) * scales
+            )
             return loss + penalty / 2 * self._weight.double().square().sum()
 
         torch.optim.LBFGS(
@@ -108,7 +110,7 @@ class Ridge:
 
 
 def _outputs(weight: Tensor, bias: Tensor, embeddings: Tensor, rows: Tensor) -> Tensor:
-    return torch.cat([torch.addmm(bias, unit_rows(embeddings[some]), weight) for some in rows.split(2**14)])
+    return torch.cat([linear(unit_rows(embeddings[some]), weight, bias) for some in rows.split(2**14)])
 
 
 @dataclass(frozen=True)

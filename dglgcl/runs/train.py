@@ -67,6 +67,8 @@ def train_run(
     checkpoints, ranks = Checkpoints(run.checkpoint_folder, checkpoint_every, resume=resume), joined_ranks()
     claim = run.claimed(overwrite, resume) if ranks.leads else contextlib.nullcontext()
     with claim, running(progress and ranks.leads, model._memory_advice) as runtime:
+        if ranks.value_from(0, ranks.leads and resume and run.started_in_format_1):
+            source = source.as_in_format_1()
         dataset = load_data(source, model, runtime.progress)
         if links:  # What would stop the scoring is refused before training.
             split_edges(dataset.one_graph, source.split_number)

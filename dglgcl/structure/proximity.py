@@ -5,7 +5,7 @@ from torch import Tensor
 
 from dglgcl._graph import gcn_operator, normalized, with_loops, with_self_weight
 from dglgcl._utils.randomness import Draws
-from dglgcl_kernels import SparseMatrix, linear, spmm, unit_rows
+from dglgcl_kernels import SparseMatrix, linear, product, spmm, unit_rows
 
 _ROUNDS, _HOPS_IN_A_ROUND = 6, 4
 _LAZINESS = 0.05
@@ -15,7 +15,7 @@ _MIXING_HOPS, _MIXING_COLUMNS = 20, 16
 def _whitened(x: Tensor) -> Tensor:
     """Of all whitenings ZCA turns the columns least, so a small change of the graph keeps their meaning."""
     x = x.sub_(x.mean(0))
-    variances, axes = torch.linalg.eigh((x.T @ x).cpu().double())
+    variances, axes = torch.linalg.eigh(product(x.T, x).cpu().double())
     scales = variances.clamp(min=1e-6 * float(variances[-1]) + 1e-20).rsqrt()
     return linear(x, ((axes * scales) @ axes.T).float().to(x.device))
 

@@ -3,7 +3,7 @@
 from .attention import attention
 from .channels import channel_loss
 from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
-from .dense import linear
+from .dense import linear, product
 from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
@@ -47,6 +47,7 @@ __all__ = [
     "offsets",
     "pair_scores",
     "prelu",
+    "product",
     "relu_dropout_",
     "reusing_memory",
     "row_range",

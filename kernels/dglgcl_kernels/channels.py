@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .memory import new_floats
+from .dense import linear, product
 from .rowwise import inverse_sqrt
 
 
@@ -16,13 +16,12 @@ class _Moments(torch.autograd.Function):
     def forward(ctx: Any, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
         ctx.save_for_backward(a, b)
         ones = a.new_ones(len(a))
-        return a.T @ b, a.T @ a, b.T @ b, ones @ a, ones @ b
+        return product(a.T, b), product(a.T, a), product(b.T, b), ones @ a, ones @ b
 
     @staticmethod
     def backward(ctx: Any, across: Tensor, within_a: Tensor, within_b: Tensor, *sums: Tensor) -> tuple[Tensor, Tensor]:
         def gradient(own: Tensor, other: Tensor, within: Tensor, between: Tensor, summed: Tensor) -> Tensor:
-            out = new_floats(*own.shape, device=own.device)
-            return torch.addmm(summed, own, within + within.T, out=out).addmm_(other, between)
+            return product(other, between, linear(own, within + within.T, summed), add=True)
 
         a, b = ctx.saved_tensors
         return gradient(a, b, within_a, across.T, sums[0]), gradient(b, a, within_b, across, sums[1])
@@ -30,7 +29,7 @@ class _Moments(torch.autograd.Function):
 
 def _cosines(a: Tensor, b: Tensor, last_layer: tuple[Tensor, Tensor] | None) -> Tensor:
     if last_layer is None:
-        products, squares = a.T @ b, [x.square().sum(0) for x in (a, b)]
+        products, squares = linear(a.T, b), [x.square().sum(0) for x in (a, b)]
     else:
         across, within_a, within_b, sum_a, sum_b = _Moments.apply(a, b)
         affine = torch.cat([last_layer[0], last_layer[1][None]])

@@ -1,31 +1,37 @@
-"""Dense layers. torch does the products; this only gives them reused memory and a scaled bias."""
+"""Dense products and layers, into reused memory."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .cpu import dense
 from .memory import new_floats
+
+
+def product(a: Tensor, b: Tensor, out: Tensor | None = None, add: bool = False) -> Tensor:
+    """a @ b without gradient, into `out` or added to it."""
+    return dense.product(a, b, new_floats(len(a), b.shape[1], device=a.device) if out is None else out, add)
 
 
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, bias_scales: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight, bias, bias_scales)
-        out = new_floats(len(x), weight.shape[1], device=x.device)
         if bias is None:
-            return torch.mm(x, weight, out=out)
-        if bias_scales is None:
-            return torch.addmm(bias, x, weight, out=out)
-        return torch.outer(bias_scales, bias, out=out).addmm_(x, weight)
+            return product(x, weight)
+        out = new_floats(len(x), weight.shape[1], device=x.device)
+        return product(
+            x, weight, out.copy_(bias) if bias_scales is None else torch.outer(bias_scales, bias, out=out), True
+        )
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, bias, bias_scales = ctx.saved_tensors
         for_x, for_weight, for_bias, for_scales = ctx.needs_input_grad
         return (
-            torch.mm(gradient, weight.T, out=new_floats(*x.shape, device=x.device)) if for_x else None,
-            x.T @ gradient if for_weight else None,
+            product(gradient, weight.T) if for_x else None,
+            product(x.T, gradient) if for_weight else None,
             (x.new_ones(len(x)) if bias_scales is None else bias_scales) @ gradient if for_bias else None,
             gradient @ bias if for_scales else None,
         )

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 import torch
 
 from dglgcl import InputError, load_dataset
+from dglgcl._utils.array_cache import cache_folder
 from dglgcl.data import ogb
-from dglgcl.data.cache import cache_folder
 from tests.support import close, dense_graph
 
 

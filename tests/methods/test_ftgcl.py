@@ -7,8 +7,8 @@ import torch.nn.functional as F
 
 import dglgcl
 from dglgcl import FTGCL, InputError
+from dglgcl._utils.array_cache import cache_folder
 from dglgcl._utils.randomness import Draws
-from dglgcl.data.cache import cache_folder
 from dglgcl.methods.ftgcl.views import cut, rankings
 from dglgcl.objective import Batch
 from tests.support import close, communities, dense_attention, dense_channel_loss, distances, objective_of, randn

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import dglgcl
-from dglgcl.data.cache import BoundedCache
+from dglgcl._utils.array_cache import BoundedCache
 
 
 def test_python_writes_the_run_that_the_command_does(cli, capsys):

@@ -47,12 +47,14 @@ def fit_words(texts: list[str]) -> tuple[list[str], dict[str, NDArray[Any]]]:
 
 
 def by_words(texts: list[str], words: list[str], arrays: dict[str, NDArray[Any]]) -> NDArray[Any]:
-    """Rows of length one. Unknown words count for nothing."""
+    """Rows of length one. Unknown words count for nothing, and a text of only those is NaN."""
     from sklearn.preprocessing import normalize
 
     counts = _counts(texts, words)[0]
     counts.data = 1 + np.log(counts.data)
-    return normalize(counts @ sp.diags_array(arrays["idf"]) @ arrays["axes"].astype(np.float32))
+    rows = normalize(counts @ sp.diags_array(arrays["idf"]) @ arrays["axes"].astype(np.float32))
+    rows[np.diff(counts.indptr) == 0] = np.nan
+    return rows
 
 
 def by_model(texts: list[str], name: str, device: torch.device) -> NDArray[Any]:

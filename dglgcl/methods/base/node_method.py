@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dglgcl._graph import dgl, gcn_operator, to_dgl
 from dglgcl._inputs import Inputs, TypeSchema, checked_types, role_width
+from dglgcl._utils.digests import digest_of
 from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.encoders import NEAR_HOPS, PATH, Basis, Positions, Readout, Scales, along, embed_nodes, ranges, regions
 from dglgcl_kernels import Matrix, SparseMatrix, take_rows
@@ -124,7 +125,9 @@ class NodeMethod(Method[_S]):
         for name, rows in scales:
             yield name, take_rows(rows, picked).to_dense()
         if s.region_dim:
-            rows = regions(own, self.given_graph(inputs) or operator, s.region_dim)
+            graph = self.given_graph(inputs) or operator
+            key = s.region_dim, digest_of([own.numpy(force=True), graph.values.numpy(force=True)])
+            rows = inputs.remembered(key, lambda: regions(own, graph, s.region_dim))
             yield "regions", take_rows(rows, picked).to_dense()
 
     @torch.no_grad()

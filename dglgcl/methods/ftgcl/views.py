@@ -8,9 +8,9 @@ from torch import Tensor
 
 from dglgcl._graph import fingerprint, mean_operator
 from dglgcl._inputs import Inputs
+from dglgcl._utils.array_cache import BoundedCache, cache_folder
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
-from dglgcl.data.cache import BoundedCache, cache_folder
 from dglgcl.knn import nearest_neighbors
 from dglgcl.structure.topology import TopologySettings, nystrom_vectors
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, sddmm, spmm, unit_rows

@@ -1,4 +1,4 @@
-"""The contrastive loss a tile at a time: torch makes the logits, and two passes over them do the rest."""
+"""The contrastive loss a tile at a time: a product makes the logits, and two passes over them do the rest."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from ..memory import new_floats
+from .dense import product
 from .elementary import exp
 from .launch import Array, even_share, threaded
 from .simd import LANES, load, multiply_add, splat, total
@@ -63,7 +64,7 @@ def _block(
     row_sums, band_sums = a.new_empty(size), a.new_zeros(_BANDS, size)
 
     def exponentials(rows: slice) -> Tensor:
-        tile = torch.mm(a[rows], b.T, out=scratch[: (rows.stop - rows.start) * size].view(-1, size))
+        tile = product(a[rows], b.T, scratch[: (rows.stop - rows.start) * size].view(-1, size))
         _exponentiate(tile, scale, -1 if with_positive else rows.start, row_sums[rows], band_sums)
         return tile
 
@@ -78,8 +79,8 @@ def _block(
             tile = tile if rows is strips[-1] else exponentials(rows)
             _weigh(tile, row_weights[rows], column_weights)
             tile.diagonal(rows.start).sub_(1)
-            gradients[0][rows].addmm_(tile, b)
-            gradients[1].addmm_(tile.T, a[rows])
+            product(tile, b, gradients[0][rows], add=True)
+            product(tile.T, a[rows], gradients[1], add=True)
     return loss
 
 
