@@ -14,8 +14,10 @@ _SMALLEST_VARIANCE = 1e-7  # Of the largest. Below it is rounding.
 
 def main_axes(moments: Tensor, count: int) -> Tensor:
     """At most `count` eigenvectors, as float64 columns on the host."""
-    variances, axes = torch.linalg.eigh(moments.cpu().double())
-    return axes[:, variances > _SMALLEST_VARIANCE * variances[-1]][:, -count:]
+    # Where most are dropped anyway, float32 finds the rest, in a quarter of the time.
+    rough = len(moments) > max(1024, 2 * count)
+    variances, axes = torch.linalg.eigh(moments.cpu().float() if rough else moments.cpu().double())
+    return axes[:, variances > _SMALLEST_VARIANCE * (10 if rough else 1) * variances[-1]][:, -count:].double()
 
 
 def mixed(axes: Tensor, width: int, draws: Draws) -> Tensor:

@@ -13,7 +13,7 @@ from .task import Task
 
 _SEEDS = 10
 _ITERATIONS = 20
-_STARTING_ROWS, _FITTED_ROWS, _SCORED_ROWS = 2000, 10_000, 50_000
+_STARTING_ROWS, _FITTED_ROWS, _SCORED_ROWS = 1000, 5000, 30_000
 _FEW_CLUSTERS = 100
 MOST_CLUSTERS = 5000
 
@@ -34,7 +34,7 @@ def compare_clusters(labels: ArrayLike, clusters: ArrayLike) -> dict[str, float]
 
 
 def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
-    """Means over ten k-means seeds, on up to 50,000 labelled nodes. Each fit sees 10,000 unit rows at most.
+    """Means over ten k-means seeds, on up to 30,000 labelled nodes. Each fit sees 5,000 unit rows, or 4 for a class.
 
     The work grows with the classes, so past 100 there are fewer seeds, and they start from random rows.
     """
@@ -44,7 +44,7 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
     labelled = labelled[Draws(0, "scored").subset(len(labelled), _SCORED_ROWS).sort().values]
     points, runs = unit_rows(embeddings[labelled]).cpu(), []
     for seed in range(max(1, min(_SEEDS, _SEEDS * _FEW_CLUSTERS // count))):
-        sample = points[Draws(seed, "k-means").subset(len(points), _FITTED_ROWS)]
+        sample = points[Draws(seed, "k-means").subset(len(points), max(_FITTED_ROWS, 4 * count))]
         starts = np.arange(count)
         if count <= _FEW_CLUSTERS:
             starts = kmeans_plusplus(sample[:_STARTING_ROWS].double().numpy(), count, random_state=seed)[1]

@@ -14,7 +14,7 @@ from .task import Score, Task
 INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 """scikit-learn's C, for rows of length one."""
 _RIDGE_INVERSE_PENALTIES = (0.001, 0.01, *INVERSE_PENALTIES, 1000.0)
-_GRADIENT_TOLERANCE = 1e-4
+_TOLERANCE, _ROUGH_TOLERANCE, _ROUGH_FROM = 1e-4, 1e-3, 5000  # With so many rows, the last steps move no score.
 _MAX_ITERATIONS = 2000
 
 
@@ -82,7 +82,7 @@ class LogisticRegression:
         torch.optim.LBFGS(
             [point],
             max_iter=_MAX_ITERATIONS,
-            tolerance_grad=_GRADIENT_TOLERANCE,
+            tolerance_grad=_TOLERANCE if len(x) < _ROUGH_FROM else _ROUGH_TOLERANCE,
             history_size=20,
             line_search_fn="strong_wolfe",
         ).step(objective)

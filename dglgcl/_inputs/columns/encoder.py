@@ -22,7 +22,7 @@ from dglgcl._utils.randomness import Draws
 from .kinds import Kind, as_table, is_day_first, kind_of, number_rows, seconds, texts
 from .text import TEXT_WIDTH, by_model, by_words, fit_words
 
-_FITTED_ROWS, _ROWS_AT_ONCE = 200_000, 2**17
+_FITTED_ROWS, _ROWS_AT_ONCE = 60_000, 2**17
 _CATEGORY_WIDTH, _MOST_CATEGORIES = 64, 50_000
 _PERIODS = 86_400 * np.array([365.2425, 7, 1])  # A year, a week and a day.
 _CYCLE_WEIGHT = 0.5
@@ -47,7 +47,7 @@ class _Block:
 
     def _learn_terms(self, column: pa.ChunkedArray) -> None:
         if self.kind == "text" and not self.text_model:
-            self.terms, self.arrays = fit_words(texts(column).drop_null().to_pylist())
+            self.terms, self.arrays = fit_words(texts(column).drop_null())
         elif self.kind == "categories":
             counts = pa.Table.from_struct_array(pc.value_counts(_levels(column).drop_null()))
             ranked = counts.sort_by([("counts", "descending"), ("values", "ascending")])
@@ -74,7 +74,7 @@ class _Block:
             places, rows = pc.index_in(_levels(column), as_text(self.terms)), self.arrays["codes"]
         else:
             coded = texts(column).dictionary_encode()
-            places, distinct = coded.indices, coded.dictionary.to_pylist() or [""]
+            places, distinct = coded.indices, coded.dictionary if len(coded.dictionary) else as_text([""])
             model = self.text_model
             rows = by_model(distinct, model, device) if model else by_words(distinct, self.terms, self.arrays)
         return np.vstack([rows, np.full_like(rows[:1], np.nan)], dtype=np.float32)[np.asarray(places.fill_null(-1))]
@@ -97,7 +97,10 @@ class _Block:
         if len(table) > _FITTED_ROWS:
             table = table.select(self.names).take(np.sort(Draws(0, "columns").subset(len(table), _FITTED_ROWS).numpy()))
         self._learn_terms(table[self.names[0]])
-        values = self._values(table, device)
+        # A mean and a length need few rows, and a text model is slow.
+        values = self._values(
+            table.take(np.arange(0, len(table), 1 + len(table) // 4096)) if self.kind == "text" else table, device
+        )
         present = ~np.isnan(values)
         self.arrays["fill"] = (np.nansum(values, 0, float) / present.sum(0).clip(1)).astype(np.float32)
         values = values[present.any(1)]
