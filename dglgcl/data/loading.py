@@ -56,6 +56,10 @@ def _has_types(dataset: Dataset) -> bool:
     return bool(node_types_of(dataset.graph) or relations_of(dataset.graph))
 
 
+def _is_tu(data: _Path, root: Path) -> bool:
+    return any(file.name.endswith("_A.txt") for file in catalog.files_at(catalog.path_of(data, root)))
+
+
 def _graph_and_features(
     data: _Path, root: Path, tables: list[Path], options: dict[str, ReadOptions], split: int, progress: Progress
 ) -> tuple[Dataset, list[NodeRows]]:
@@ -73,6 +77,8 @@ def _graph_and_features(
         if _has_types(dataset) or AS_IN_FORMAT_1.get(name) != value
     ]:
         raise InputError(f"--read {min(changed)} is for your own files, and {dataset.name} has a published format")
+    if options[""].is_literal and dataset.graph is not None and dataset.is_collection and _is_tu(data, root):
+        dataset.graph.edata.pop("feat", None)
     if kinds := node_types_of(dataset.graph):
         options |= {role: options[role].model_copy(update={"node_types": kinds[1]}) for role in ROLES}
     rows = [files.feature_rows(path, options["features"], progress) for path in tables]

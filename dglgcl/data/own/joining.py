@@ -159,9 +159,9 @@ def with_features(dataset: Dataset, files: list[NodeRows]) -> Dataset:
         return replace(dataset, features=rows.values)
     _check_covered(dataset, files)
     dataset = _with_nodes(dataset, pa.concat_arrays([rows.ids for rows in files]))
-    found = [places(dataset.id_texts(), rows.ids) for rows in files]
-    some_types = dataset.node_types is not None and found[0].min() < 0 and not sp.issparse(files[0].values)
-    parts = [_aligned(rows, at, len(files) > 1 or some_types) for rows, at in zip(files, found, strict=True)]
+    row_of = [places(dataset.id_texts(), rows.ids) for rows in files]
+    some_types = dataset.node_types is not None and row_of[0].min() < 0 and not sp.issparse(files[0].values)
+    parts = [_aligned(rows, at, len(files) > 1 or some_types) for rows, at in zip(files, row_of, strict=True)]
     if len(files) == 1:
         return replace(dataset, features=parts[0])
     fields = [

@@ -114,7 +114,7 @@ class SUBLIME(GraphLearner[SublimeSettings]):
         if given is not None and s.fixes_graph:
             return GivenStructure(x, given, s, sampler, inputs.runtime)
         context, weights = self._context(x, given, inputs.runtime), self.network_.relation_weights
-        relations = weights and (weights, weights.of_entries(inputs))
+        relations = None if weights is None else (weights, weights.of_entries(inputs))
         return MetricStructure(self.network_.learner, x, given, s, sampler, inputs.runtime, context, relations)
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
