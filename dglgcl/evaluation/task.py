@@ -43,6 +43,14 @@ class Score:
         return {"valid": self.valid, "test": self.test(), **self.further()}
 
 
+def as_predictions(outputs: Tensor, kind: str, unit: Tensor) -> Tensor:
+    """The probability of each class or label, or values in the targets' own unit."""
+    if kind != "regression":
+        return outputs.softmax(1) if kind == "classes" else outputs.sigmoid()
+    mean, deviation, least, most = unit.to(outputs)
+    return (mean + deviation * outputs).clamp(least, most)
+
+
 class Task:
     """Classification, regression or multi-label classification, of nodes or of graphs.
 
@@ -96,15 +104,23 @@ class Task:
         return sums.masked_fill_(~self._known, UNLABELLED)
 
     @cached_property
-    def _unit(self) -> tuple[Tensor, Tensor]:
-        """The mean and the deviation of the training rows."""
+    def unit(self) -> Tensor:
+        """For regression, four rows: the training rows' mean and deviation, and the bounds of a prediction."""
+        if self.kind != "regression":
+            return torch.zeros(0)
         values = self.labels[self.split.train].double()
         deviation = (values - (mean := values.nanmean(0))).square().nanmean(0).sqrt()
-        return mean.float(), deviation.where(deviation > 0, 1).float()
+        # A network can be off by hundreds of deviations on a row unlike any it saw, and that one row would be the RMSE.
+        low, high = values.where(~values.isnan(), mean).aminmax(dim=0)
+        return torch.stack([mean, deviation.where(deviation > 0, 1), 2 * low - high, 2 * high - low]).float()
+
+    @property
+    def all_have_a_label(self) -> bool:
+        return self.kind == "multi-label" and bool((self.labels[self.split.train] == 1).any(1).all())
 
     def targets(self, rows: Tensor) -> Tensor:
         """What `loss` compares the outputs with."""
-        return (self.labels[rows] - self._unit[0]) / self._unit[1] if self.kind == "regression" else self.labels[rows]
+        return (self.labels[rows] - self.unit[0]) / self.unit[1] if self.kind == "regression" else self.labels[rows]
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Summed over a row's known targets, so that weight decay weighs the same however many there are."""
@@ -115,15 +131,10 @@ class Task:
 
     def predictions(self, outputs: Tensor) -> Tensor:
         """The probability of each class or label, or values in the targets' own unit."""
-        if self.kind != "regression":
-            return outputs.softmax(1) if self.kind == "classes" else outputs.sigmoid()
-        # A network can be off by hundreds of deviations on a row unlike any it saw, and that one row would be the RMSE.
-        low, high = self.targets(self.split.train).nan_to_num().to(outputs).aminmax(dim=0)
-        mean, deviation = (one.to(outputs) for one in self._unit)
-        return mean + deviation * outputs.clamp(2 * low - high, 2 * high - low)
+        return as_predictions(outputs, self.kind, self.unit)
 
     def _with_likeliest_certain(self, logits: Tensor) -> Tensor:
-        if not (self.labels[self.split.train] == 1).any(1).all():
+        if not self.all_have_a_label:
             return logits
         return logits.scatter(1, logits.argmax(1, keepdim=True), math.inf)
 
