@@ -32,7 +32,7 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Using it: [own-data.md, formats.md, tables.md, data.md, command-line.md, library.md, runs.md, evaluation.md, fine-tuning.md, scale.md, gpu.md]
+  - Using it: [own-data.md, formats.md, tables.md, data.md, answers.md, command-line.md, library.md, runs.md, evaluation.md, fine-tuning.md, scale.md, gpu.md]
   - Methods: [methods.md, readout.md, propagation.md, sail.md, ftgcl.md, sublime.md, autogcl.md, structural.md]
   - api.md
   - benchmarks.md

@@ -7,7 +7,8 @@ setup(
     package_dir={"dglgcl": "dglgcl", "dglgcl_kernels": "kernels/dglgcl_kernels"},
     package_data={
         "dglgcl": ["py.typed", "__init__.pyi"],
-        "dglgcl.runs.report": ["page.html"],
+        "dglgcl.runs": ["__init__.pyi"],
+        "dglgcl.runs.report": ["*.html"],
         "dglgcl_kernels": ["py.typed"],
     },
 )

@@ -7,6 +7,9 @@ from . import parts as parts
 from . import runs as runs
 from . import settings as settings
 from . import structure as structure
+from ._training.callbacks import EarlyStopping as EarlyStopping
+from ._training.callbacks import Step as Step
+from ._training.callbacks import TensorBoard as TensorBoard
 from ._training.checkpoints import Checkpoints as Checkpoints
 from ._utils.errors import InputError as InputError
 from ._utils.ranks import together as together
@@ -27,6 +30,7 @@ from .methods import Propagation as Propagation
 from .methods import StructuralPretraining as StructuralPretraining
 from .methods import load as load
 from .methods import register as register
+from .runs import compare as compare
 from .runs import export_embeddings as export_embeddings
 from .runs import export_graph as export_graph
 from .runs import open_run as open_run

@@ -2,7 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -41,6 +45,8 @@ class Schedule:
     batch_size: int | None
     """None trains on the full graph."""
     ranks: int = 1
+    most_steps: int | None = None
+    """Of an epoch, which then visits only some of the nodes."""
 
     @staticmethod
     def of(settings: TrainingSettings, num_nodes: int, ranks: int = 1) -> "Schedule":
@@ -53,8 +59,12 @@ class Schedule:
         return Schedule(num_nodes, epochs, batch_size, ranks)
 
     @property
-    def steps_per_epoch(self) -> int:
+    def _steps_for_all_nodes(self) -> int:
         return math.ceil(count_blocks(self.num_nodes, self.batch_size) / self.ranks)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return min(self._steps_for_all_nodes, self.most_steps or self._steps_for_all_nodes)
 
     @property
     def steps(self) -> int:
@@ -62,7 +72,8 @@ class Schedule:
 
     def batches(self, epoch: int, order: Tensor, rank: int = 0) -> list[Batch]:
         whole, first = self.batch_size is None, epoch * self.steps_per_epoch
-        parts = [order] if whole else order.tensor_split(self.steps_per_epoch * self.ranks)[rank :: self.ranks]
+        parts = [order] if whole else order.tensor_split(self._steps_for_all_nodes * self.ranks)[rank :: self.ranks]
+        parts = parts[: self.steps_per_epoch]
         return [Batch(nodes, whole, step, step * self.ranks + rank) for step, nodes in enumerate(parts, first)]
 
 
@@ -70,9 +81,16 @@ class Objective(nn.Module, ABC):
     """A method during training. All that changes from step to step belongs in its `state_dict`."""
 
     settings: Any
+    terms: Mapping[str, Tensor] = MappingProxyType({})
+    """Those of the last loss, for callbacks."""
 
     @abstractmethod
     def loss(self, batch: Batch, draws: Draws) -> Tensor: ...
+
+    def total(self, **terms: Tensor) -> Tensor:
+        """The sum of a loss's terms. Callbacks get each by its name."""
+        self.terms = {name: term.detach() for name, term in terms.items()}
+        return reduce(add, terms.values())
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         learned, decay = [p for p in self.parameters() if p.requires_grad], getattr(self.settings, "weight_decay", 0)

@@ -14,8 +14,7 @@ from torch import Tensor
 
 from dglgcl._graph import dgl
 from dglgcl._utils.errors import InputError
-
-from .node_ids import as_node_ids, as_text, packed, places, repeated, unpacked
+from dglgcl._utils.node_ids import as_node_ids, as_text, packed, places, repeated, unpacked
 
 Names = tuple[str, ...]
 ROW_IDS = "(id)"

@@ -1,6 +1,5 @@
-"""The version of what is stored, and bringing older descriptions up to it. Stored tensors never change."""
+"""Bringing descriptions of an older format up to date. Stored tensors never change."""
 
-import contextlib
 import json
 import math
 from pathlib import Path
@@ -10,40 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglgcl._utils.errors import DamagedFileError, InputError
-from dglgcl._utils.files import read_json
+from dglgcl._utils.errors import DamagedFileError
+from dglgcl._utils.versions import FORMAT_VERSION
 from dglgcl_kernels import count_blocks
 
-FORMAT_VERSION = 2
 STARTED_IN = "started_in_format"
 """In a job, that it began under the defaults of an earlier release."""
 
 _NODE_METHODS = ("sublime", "ftgcl", "sail", "autogcl")
 _NEW_DEFAULTS_IN_2 = ("self_weight", "reweighting", "feature_weight")
-
-
-def check_version(file: Path, version: object) -> None:
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise InputError(
-            f"{file} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade dglgcl"
-        )
-
-
-def files_of_format_1(folder: Path) -> list[str]:
-    """Such a folder has no manifest, but a run's settings, and a fine-tuning's metrics, say what was written."""
-    with contextlib.suppress(OSError, InputError, KeyError, TypeError):
-        run = read_json(folder / "settings.json")
-        if run["format_version"] == 1 and isinstance(run["settings"], dict):
-            names = ["settings.json", "metrics.json", "model.safetensors"]
-            report = folder / "report.html"
-            names += [report.name] * (report.is_file() and b"dglgcl" in report.read_bytes())
-            names += ["embeddings.npy", "nodes.csv"] * bool(run["source"]["data"])
-            return names + ["graph.npz"] * (run["method"] == "sublime")
-    with contextlib.suppress(OSError, InputError):
-        tuned = read_json(folder / "metrics.json")
-        if tuned.keys() == {"task", "metric", "classes", "selected_epoch", "scores", "settings"}:
-            return ["metrics.json"] + ["predictions.npy"] * (tuned["task"] != "link")
-    return []
 
 
 def read_checkpoint_of_format_1(file: Path, header_only: bool = False) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -12,8 +12,7 @@ from torch import Tensor
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import DamagedFileError
 from dglgcl._utils.files import atomically
-
-from .formats import FORMAT_VERSION, check_version
+from dglgcl._utils.versions import FORMAT_VERSION, check_version
 
 _HEADER_KEY = "dglgcl"
 

@@ -33,7 +33,7 @@ def check_same_job(where: object, saved: dict[str, Any], asked: dict[str, Any]) 
         if name in saved and saved[name] != asked[name]:
             cause = (
                 f"other {name}"
-                if name in ("data", "ids", "columns", "labels")
+                if name in ("data", "ids", "columns", "labels", "start")
                 else f"{name}={saved[name]}, not {asked[name]}"
             )
             raise InputError(f"cannot resume: {where} was trained with {cause}")

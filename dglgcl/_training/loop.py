@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from dglgcl._utils.ranks import Ranks
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.objective import Batch, Objective, Schedule
 
+from .callbacks import Callback, Step
 from .checkpoints import Checkpoints
 from .signals import HeldSignals
 
@@ -33,6 +34,8 @@ class History:
     """What did the global neighbour searches."""
     resumed_from_step: int | None = None
     ranks: int = 1
+    stopped_early: bool = False
+    """Whether a callback stopped it."""
 
 
 @dataclass
@@ -91,7 +94,9 @@ class Training:
         runtime: Runtime,
         selection: Selection | None = None,
         checkpoints: Checkpoints | None = None,
+        callbacks: Sequence[Callback] = (),
     ) -> None:
+        self.callbacks = callbacks
         self.objective, self.schedule, self.device = objective, schedule, device
         self.selection, self.checkpoints, self.seed = selection, checkpoints, objective.settings.seed
         self.optimizers, self.history = objective.optimizers(), History()
@@ -128,10 +133,15 @@ class Training:
         try:
             with self.progress.task("Training", self.schedule.steps, self.step) as advance:
                 for epoch in range(self.step // self.schedule.steps_per_epoch, self.schedule.epochs):
+                    if self.history.stopped_early:
+                        break
                     self._run_epoch(epoch, advance)
         except BaseException:
             self._signals.release()
             raise
+        finally:
+            for callback in self.callbacks:
+                getattr(callback, "close", lambda: None)()
         self._signals.release(self._signals.received)
         self._check_finite()
         return self.history
@@ -152,10 +162,27 @@ class Training:
             if self._unread[0].is_cpu or len(self._unread) == _STEPS_UNREAD or batch is batches[-1]:
                 self._read_losses()
             self._seconds = time.perf_counter() - started
-            if batch is batches[-1]:
+            if self.callbacks:
+                self._call_back(epoch + 1, batch is batches[-1])
+            if batch is batches[-1] or self.history.stopped_early:
                 self._end_epoch(epoch + 1, started)
             advance(1)
             self._save_if_due()
+            if self.history.stopped_early:
+                return
+
+    @property
+    def _is_over(self) -> bool:
+        return self.history.stopped_early or self.step == self.schedule.steps
+
+    def _call_back(self, epoch: int, ends_epoch: bool) -> None:
+        self._read_losses()
+        terms, losses = {name: float(term) for name, term in self.objective.terms.items()}, self.history.losses
+        step = Step(self.step, self.schedule.steps, epoch, ends_epoch, losses[-1], terms, losses)
+        answers = [callback(step) for callback in self.callbacks if self.ranks.leads]
+        # A callback that returns a count or a file, as `write` does, has not asked to stop.
+        asked = any(answer for answer in answers if "bool" in str(getattr(answer, "dtype", type(answer))))
+        self.history.stopped_early = self.ranks.value_from(0, asked) and self.step < self.schedule.steps
 
     def _end_epoch(self, epochs: int, started: float) -> None:
         with torch.no_grad():
@@ -163,7 +190,7 @@ class Training:
         self.history.epoch_seconds.append(time.perf_counter() - started)
         self._seconds = 0.0
         if self.selection:
-            self.selection.consider(epochs, epochs == self.schedule.epochs, self.ranks)
+            self.selection.consider(epochs, self._is_over, self.ranks)
 
     def _read_losses(self) -> None:
         losses, self._unread = torch.stack(self._unread).tolist() if self._unread else [], []
@@ -187,7 +214,7 @@ class Training:
         if not self.checkpoints:
             return
         due, stop = self.ranks.highest(self.ranks.leads and self.checkpoints.is_due(), self._signals.received)
-        if due or stop or self.step == self.schedule.steps:
+        if due or stop or self._is_over:
             self._check_finite()
             if self.ranks.leads:
                 with self.progress.task("Saving a checkpoint"):  # torchrun kills a rank 30 s after SIGTERM.

@@ -17,7 +17,13 @@ class ScoreTable(NamedTuple):
 
     def cells(self) -> list[list[str]]:
         return [
-            [name, *("-" if score is None else f"{score:,.{self.digits}f}" for score in scores.values())]
+            [
+                name,
+                *(
+                    (score or "-") if score is None or isinstance(score, str) else f"{score:,.{self.digits}f}"
+                    for score in scores.values()
+                ),
+            ]
             for name, scores in self.rows.items()
         ]
 

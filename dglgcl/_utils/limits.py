@@ -3,6 +3,8 @@
 import contextlib
 import re
 import sys
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
@@ -42,3 +44,20 @@ def require_memory(num_bytes: float, what: str, advice: str) -> None:
     """`num_bytes` is a lower bound, so that nothing which could run is refused."""
     if num_bytes > (limit := memory_limit()):
         raise InputError(f"{what} would need at least {gib(num_bytes)} of memory, and there is {gib(limit)}; {advice}")
+
+
+@contextlib.contextmanager
+def watching_memory() -> Iterator[Callable[[], int]]:
+    """Yields a function for the highest resident memory inside this block. It looks 50 times a second."""
+    process, done = psutil.Process(), threading.Event()
+    peak = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield lambda: peak[0]
+    finally:
+        done.set()

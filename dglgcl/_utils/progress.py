@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import rich.progress as rich
@@ -19,10 +19,29 @@ class Progress:
     """It is silent unless it comes from `showing_progress`."""
 
     bars: rich.Progress | None = None
+    _held: list[list[object]] = field(default_factory=list)
 
-    def say(self, *results: object) -> None:
-        if self.bars:
+    def say(self, *results: object, at_once: bool = False) -> None:
+        """With `at_once`, a terminal shows them now even if they are held back."""
+        if self._held:
+            self._held[-1].extend(results)
+            if at_once and self.bars and self.bars.console.is_terminal:
+                self.notice("\n".join(map(str, results)))
+        elif self.bars:
             print(*results, sep="\n", flush=True)
+
+    @contextmanager
+    def opening_with(self, first_line: Callable[[], str]) -> Iterator[None]:
+        """Holds the results back until that line is known, or the job has failed."""
+        self._held.append(results := [])
+        try:
+            yield
+            if self.bars:
+                results.insert(0, first_line())
+        finally:
+            self._held.pop()
+            if results:
+                self.say(*results)
 
     def notice(self, text: str) -> None:
         if self.bars:

@@ -43,6 +43,10 @@ TextModel = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on with the same command's stopped run.")]
+CheckpointEvery = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="By default 30, or more where writing is slow.")
+]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting; may be repeated.")
 ]
@@ -140,14 +144,21 @@ def train(
     semi_supervised: Annotated[
         bool, typer.Option("--semi-supervised", help="For autogcl on a collection: train on the split's labels too.")
     ] = False,
-    overwrite: Overwrite = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the same command's stopped run.")] = False,
-    checkpoint_every: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="By default 30, or more where writing is slow.")
+    start_from: Annotated[
+        Path | None, typer.Option("--from", metavar="RUN", help="Train on from this run, perhaps on a grown graph.")
     ] = None,
+    early_stopping: Annotated[
+        int | None, typer.Option(metavar="STEPS", help="Stop when so many steps have not lowered the loss.")
+    ] = None,
+    tensorboard: Annotated[Path | None, typer.Option(metavar="DIR", help="Log the loss and its terms there.")] = None,
+    overwrite: Overwrite = False,
+    resume: Resume = False,
+    checkpoint_every: CheckpointEvery = None,
 ) -> None:
     """Train without labels, save the results, and score them if DATA has labels."""
     settings = parse_settings(assignments, epochs=epochs, batch_size=batch_size, seed=seed, text_model=text_model)
+    callbacks: list[Any] = [] if early_stopping is None else [dglgcl.EarlyStopping(early_stopping)]
+    callbacks += [dglgcl.TensorBoard(tensorboard)] if tensorboard else []
     with dglgcl.together(device):
         dglgcl.train_run(
             dglgcl.methods.method_named(method)(preset=preset, device=device, **settings),
@@ -157,11 +168,82 @@ def train(
             evaluate=not no_eval,
             links=links,
             semi_supervised=semi_supervised,
+            callbacks=callbacks,
+            start_from=start_from,
             overwrite=overwrite,
             resume=resume,
             checkpoint_every=checkpoint_every,
             progress=True,
         )
+
+
+@app.command()
+def compare(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The folder for the table and the report.")],
+    methods: Annotated[str, typer.Option(metavar="A,B", help="By default, those that suit DATA.")] = "",
+    seeds: Annotated[int, typer.Option(help="Fits of each method.")] = 3,
+    root: Root = Path("data"),
+    features: Features = None,
+    labels: Labels = None,
+    split: Split = "0",
+    read: Read = None,
+    text_model: TextModel = None,
+    assignments: Assignments = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+    resume: Annotated[bool, typer.Option("--resume", help="It goes on with what --out holds anyway.")] = False,
+) -> None:
+    """Train several methods on one split, and rank them by validation labels or by held-out links."""
+    dglgcl.compare(
+        _source(data, root, features, labels, split, read),
+        out,
+        methods=[name for name in methods.split(",") if name.strip()],
+        seeds=seeds,
+        settings=parse_settings(assignments, text_model=text_model),
+        device=device,
+        overwrite=overwrite and not resume,
+        progress=True,
+    )
+
+
+@app.command()
+def predict(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The folder that `train` or `finetune` wrote.")],
+    out: Annotated[Path, typer.Option(help="The file to write: .csv, .tsv or .parquet.")],
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="New data. By default, the run's.")] = None,
+    root: Root = Path("data"),
+    features: Features = None,
+    read: Read = None,
+    smooth: Annotated[bool | None, typer.Option(help="Average over the graph. By default validation decides.")] = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Give each node its class, value or labels, with a confidence."""
+    source = _source(data, root, features, None, "0", read) if data or features or read else None
+    dglgcl.runs.predict(run, source, out, smooth=smooth, device=device, overwrite=overwrite, progress=True)
+
+
+@app.command()
+def similar(
+    run: Run,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="By default, all.")] = None,
+    k: Annotated[int, typer.Option("-k", help="Results for each id.")] = 10,
+    unlinked: Annotated[
+        bool, typer.Option("--unlinked", help="Leave out its neighbours. On a bipartite graph, this recommends.")
+    ] = False,
+    kind: Annotated[
+        str | None, typer.Option("--type", help="Of the ids; or to look among, for ids of another type.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A .csv, .tsv or .parquet file. By default CSV is printed.")] = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """List the nodes that are most like these, or that they are likeliest to link to."""
+    options: dict[str, Any] = {"unlinked": unlinked, "type": kind, "out": out, "overwrite": overwrite}
+    table = dglgcl.open_run(run, device=device).similar(ids or None, k, **options, progress=bool(out or not ids))
+    if not out:
+        print(dglgcl.runs.as_csv(table), end="")
 
 
 @app.command()
@@ -241,14 +323,25 @@ def finetune(
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
     device: Device = "auto",
     assignments: Assignments = None,
-    out: Annotated[Path | None, typer.Option(help="A folder for the predictions and the scores.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for the network, its predictions and its scores.")] = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
+    checkpoint_every: CheckpointEvery = None,
 ) -> None:
-    """Fine-tune an autogcl or structural run on DATA's labels, and score it beside the same network from scratch."""
+    """Fine-tune a run on DATA's labels, and score it beside the same network from scratch."""
     settings = parse_settings(assignments, freeze=freeze, epochs=epochs, batch_size=batch_size, seed=seed)
     source = _source(data, root, features, labels, split, read)
     dglgcl.runs.finetune_run(
-        run, source, out, task=task, settings=settings, device=device, overwrite=overwrite, progress=True
+        run,
+        source,
+        out,
+        task=task,
+        settings=settings,
+        device=device,
+        overwrite=overwrite,
+        resume=resume,
+        checkpoint_every=checkpoint_every,
+        progress=True,
     )
 
 
@@ -265,7 +358,11 @@ def main() -> None:
     try:
         sys.exit(app(prog_name="dglgcl", args=sys.argv[1:] or ["--help"], standalone_mode=False))
     except _Stopped as stopped:
-        print("stopped" + "; the same command with --resume goes on" * ("train" in sys.argv[1:2]), file=sys.stderr)
+        print(
+            "stopped"
+            + "; the same command with --resume goes on" * (bool({"train", "finetune", "compare"} & {*sys.argv[1:2]})),
+            file=sys.stderr,
+        )
         sys.exit(128 + stopped.args[0])
     except (InputError, OSError, MemoryError) as error:
         sys.exit(f"error: {' '.join(str(error).splitlines()) or 'out of memory'}")

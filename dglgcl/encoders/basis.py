@@ -71,7 +71,7 @@ class Basis(nn.Module):
     def fit(self, x: Matrix, sample: Tensor, draws: Draws) -> None:
         some = take_rows(x, sample)
         if self.axes is not None:  # A sample of sparse rows would miss the rare columns.
-            subspace = _leading_subspace(x if isinstance(x, SparseMatrix) else some, draws)
+            subspace = leading_subspace(x if isinstance(x, SparseMatrix) else some, OWN_WIDTH, draws)
             self.axes = mixed(subspace, self.width, draws).to(x.device)
         self.normalizer.fit(self._reduced(some))
 
@@ -85,11 +85,11 @@ class Basis(nn.Module):
         return runtime.by_rows(x.device, len(x), self.width, compute)
 
 
-def _leading_subspace(x: Matrix, draws: Draws) -> Tensor:
-    """The first right singular vectors, by subspace iteration."""
+def leading_subspace(x: Matrix, count: int, draws: Draws) -> Tensor:
+    """The first right singular vectors, the strongest last, by subspace iteration."""
     transposed = x.transpose() if isinstance(x, SparseMatrix) else x.T
-    images = draws.normal(x.shape[1], min(x.shape[1], OWN_WIDTH + _SPARE_AXES)).to(x.device)
+    images = draws.normal(x.shape[1], min(x.shape[1], count + _SPARE_AXES)).to(x.device)
     for _ in range(_ITERATIONS):
         axes = torch.linalg.qr(images).Q.contiguous()
         images = matmul(transposed, matmul(x, axes))
-    return axes.cpu() @ main_axes(axes.T @ images, OWN_WIDTH).float()
+    return axes.cpu() @ main_axes(axes.T @ images, count).float()

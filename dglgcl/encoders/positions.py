@@ -32,8 +32,14 @@ class Positions(nn.Module):
         return Draws(self.seed, "positions").normal(count, self.table.shape[1]).to(self.table.device)
 
     def fit(self, graph: SparseMatrix, keys: Tensor) -> None:
+        self._keep(graph, keys, spread(graph, self._random(len(graph))).half())
+
+    def take_in(self, graph: SparseMatrix, keys: Tensor) -> None:
+        """New nodes become known ones, so that the graph can go on growing."""
+        self._keep(graph, keys, self(graph, keys).half())
+
+    def _keep(self, graph: SparseMatrix, keys: Tensor, rows: Tensor) -> None:
         self.keys, order = keys.to(graph.device).sort()
-        rows = spread(graph, self._random(len(graph))).half()
         self.table = rows[order]
         self.closeness.fill_(_closeness(graph, rows, torch.ones_like(order, dtype=torch.bool)))
 

@@ -109,7 +109,8 @@ class Ridge:
         return torch.cat([weight for weight, _ in fits], 1), torch.cat([bias for _, bias in fits])
 
 
-def _outputs(weight: Tensor, bias: Tensor, embeddings: Tensor, rows: Tensor) -> Tensor:
+def probe_outputs(weight: Tensor, bias: Tensor, embeddings: Tensor, rows: Tensor | None = None) -> Tensor:
+    rows = torch.arange(len(embeddings)) if rows is None else rows
     return torch.cat([linear(unit_rows(embeddings[some]), weight, bias) for some in rows.split(2**14)])
 
 
@@ -121,7 +122,7 @@ class Probe:
 
     def outputs(self, embeddings: Tensor) -> Tensor:
         """For `Task.predictions`."""
-        return _outputs(self.weight, self.bias, embeddings, torch.arange(len(embeddings)))
+        return probe_outputs(self.weight, self.bias, embeddings)
 
 
 def fit_probe(embeddings: Tensor, task: Task) -> Probe:
@@ -131,7 +132,7 @@ def fit_probe(embeddings: Tensor, task: Task) -> Probe:
     model = Ridge(*data) if is_ridge else LogisticRegression(*data, task.num_outputs)
     del data
     fits = map(model.fit, _RIDGE_INVERSE_PENALTIES if is_ridge else INVERSE_PENALTIES)
-    probes = (Probe(*fit, task.score(partial(_outputs, *fit, embeddings))) for fit in fits)
+    probes = (Probe(*fit, task.score(partial(probe_outputs, *fit, embeddings))) for fit in fits)
     return max(probes, key=lambda probe: probe.score.merit)
 
 

@@ -15,13 +15,15 @@ from dglgcl._utils.ranks import joined_ranks
 from dglgcl._utils.runtime import PLAIN, Runtime, running
 from dglgcl.data import Dataset
 from dglgcl.methods.base import GraphLearner, Method, encode, fit_of, fitted_copy, note_labels_read, was_fitted_on
+from dglgcl_kernels import unit_rows
 
 from .baselines import raw_feature_embeddings, training_free_embeddings
 from .clustering import MOST_CLUSTERS, clustering_scores
 from .graph_suite import classifier_score, graph_scores, has_classifier
 from .learned_graph import learned_graph_score, plain_graph_score
-from .links import EdgeSplit, link_scores, split_edges
-from .probe import probe_score
+from .links import EdgeSplit, LinkJudge, split_edges
+from .probe import Probe, fit_probe, probe_score
+from .ranking import Factors
 from .smoothness import smoothness
 from .task import Score, Task
 
@@ -129,11 +131,18 @@ def evaluate(
 
 @explaining_out_of_memory(_memory_advice)
 def evaluate_checked(
-    model: Method[Any], inputs: Inputs, task: Task, embeddings: Callable[[], Tensor] | None
+    model: Method[Any],
+    inputs: Inputs,
+    task: Task,
+    embeddings: Callable[[], Tensor] | None,
+    keep: Callable[[Probe, Tensor], None] | None = None,
 ) -> dict[str, Any]:
+    """`keep` gets the trained model's probe and embeddings."""
     check_test_unseen(model, inputs, task)
     if inputs.members is not None:
         kinds = graph_scores(model, inputs, task, embeddings() if embeddings else None)
+        if keep and embeddings:
+            keep(fit_probe(embeddings(), task), embeddings())
         return {"metric": task.metric} | {k: {s: v.to_json() for s, v in rows.items()} for k, rows in kinds.items()}
     comparison = Comparison(model, inputs)
     with inputs.runtime.progress.task("Scoring the graphs"):
@@ -141,12 +150,14 @@ def evaluate_checked(
     scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
     for subject, make in inputs.runtime.progress.track([*comparison.embeddings(embeddings).items()], "Scoring"):
         vectors = make()
-        scores["probe"][subject] = probe_score(vectors, task).to_json()
+        scores["probe"][subject] = (probe := fit_probe(vectors, task)).score.to_json()
+        if keep and subject == "trained":
+            keep(probe, vectors)
         if task.kind == "classes" and task.num_outputs <= MOST_CLUSTERS:
             scores["clustering"][subject] = clustering_scores(vectors, task)
         if inputs.adjacency is not None:
             scores["smoothness"][subject] = smoothness(vectors, inputs.adjacency)
-        del vectors
+        del vectors, probe
     return {"metric": task.metric} | {kind: rows for kind, rows in scores.items() if rows}
 
 
@@ -160,8 +171,9 @@ def link_subjects(
 
 
 def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, progress: bool = False) -> dict[str, Any]:
-    """{subject: {"valid" | "test": {"auc" | "ap": percent}}}, with the subjects of `evaluate`. It needs no labels.
+    """{subject: {"valid" | "test": {"auc" | "ap" | "recall@10" | "mrr": percent}}}. It needs no labels.
 
+    The subjects are those of `evaluate`, "popularity", "svd" and, on a bipartite graph, "link_score".
     Only the settings of `model` are used. `split` seeds which edges are held out.
     """
     with running(progress, _memory_advice) as runtime:
@@ -170,8 +182,9 @@ def evaluate_links(model: Method[Any], dataset: Dataset, *, split: int = 0, prog
 
 def scores_on_links(model: Method[Any], dataset: Dataset, split: int, runtime: Runtime) -> dict[str, Any]:
     (edges, comparison), scores = link_subjects(model, dataset, split, runtime), {}
+    judge = LinkJudge(edges)
     for subject, make in comparison.embeddings().items():
-        vectors = make()
-        scores[subject] = {"valid": link_scores(vectors, edges.valid), "test": link_scores(vectors, edges.test)}
+        vectors = unit_rows(make())
+        scores[subject] = judge.scores(Factors(vectors, vectors))
         del vectors
-    return scores
+    return scores | judge.baselines()

@@ -49,6 +49,7 @@ class Propagation(NodeMethod[PropagationSettings]):
     settings_type = PropagationSettings
     resolved_type = Resolved
     takes_parts = ()
+    trains = False
 
     settings_: Resolved
 

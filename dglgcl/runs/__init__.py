@@ -1,8 +1,6 @@
 """Runs: folders that hold a model, its embeddings and its scores. Each command of the command line is a call here."""
 
-from .exports import export_embeddings, export_graph
-from .run import Run, embed_to_file, open_run
-from .train import train_run
-from .tuning import finetune_run
+import lazy_loader
 
-__all__ = ["Run", "embed_to_file", "export_embeddings", "export_graph", "finetune_run", "open_run", "train_run"]
+# Opening a run and asking for similar nodes must not wait for torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

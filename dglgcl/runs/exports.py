@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from itertools import chain
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 import torch
@@ -21,54 +19,31 @@ from dglgcl._inputs import as_node_ids, without_type
 from dglgcl._utils.dgl_patches import is_cut_short
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically, save_array
+from dglgcl._utils.progress import showing_progress
+from dglgcl.methods.base import GraphLearner
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-TABLES = (*_SEPARATORS, ".parquet")
+from .run_folder import RunFolder
+from .tables import TABLES, check_out, checked_format, write_table
+
 EMBEDDING_FORMATS, GRAPH_FORMATS = (".npy", *TABLES), (*TABLES, ".dgl", ".bin")
 _VALUES_AT_ONCE = 2**22
-_FORMULA = "^(\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 
 
-def checked_format(path: Path, formats: tuple[str, ...]) -> str:
-    if path.suffix.lower() not in formats:
-        raise InputError(f"the name of the file must end in one of {', '.join(formats)}, not be {path.name!r}")
-    return path.suffix.lower()
-
-
-def _id_column(ids: Any, size: int, suffix: str) -> pa.Array:
-    """In a file that a spreadsheet opens, an apostrophe keeps text from running as a formula."""
+def _id_column(ids: Any, size: int) -> pa.Array:
     given = np.arange(size) if ids is None else ids.numpy() if isinstance(ids, Tensor) else ids
     whole = getattr(given, "dtype", object) != np.dtype(object) or all(isinstance(one, Integral) for one in given)
     column = pa.array(given if whole else list(map(str, given)))
     if len(column) != size:
         raise InputError(f"there are {len(column):,} ids for {size:,} rows")
-    if suffix not in _SEPARATORS or pa.types.is_integer(column.type):
-        return column
-    return pc.replace_substring_regex(column.cast(pa.string()), _FORMULA, "'\\1")
+    return column
 
 
-def _identities(ids: Any, types: Any, size: int, suffix: str) -> pa.Table:
+def identities(ids: Any, types: Any, size: int) -> pa.Table:
     """With types, `user:3` becomes the id 3 and the type `user`."""
     if types is None:
-        return pa.table({"id": _id_column(ids, size, suffix)})
-    kinds = _id_column(np.asarray(types, object), size, suffix)
-    bare = as_node_ids(without_type(types, _id_column(ids, size, "")))
-    return pa.table({"id": _id_column(bare, size, suffix), "type": kinds})
-
-
-def _write_table(path: Path, pieces: Iterator[pa.Table], ids: pa.Table) -> None:
-    first, suffix = next(pieces), path.suffix.lower()
-    with atomically(path) as draft, draft.open("wb") as file:
-        if suffix in _SEPARATORS:
-            if any(pa.types.is_string(one.type) and not pc.all(pc.string_is_ascii(one)).as_py() for one in ids.columns):
-                file.write("\ufeff".encode())  # Without it, Excel garbles accents.
-            options = pyarrow.csv.WriteOptions(delimiter=_SEPARATORS[suffix])
-            writer = pyarrow.csv.CSVWriter(file, first.schema, write_options=options)
-        else:
-            writer = pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=False)
-        with writer:
-            for piece in chain([first], pieces):
-                writer.write_table(piece)
+        return pa.table({"id": _id_column(ids, size)})
+    kinds = _id_column(np.asarray(types, object), size)
+    return pa.table({"id": _id_column(as_node_ids(without_type(kinds, _id_column(ids, size))), size), "type": kinds})
 
 
 def _slices(rows: int, width: int) -> Iterator[slice]:
@@ -82,12 +57,12 @@ def export_embeddings(vectors: Tensor, path: str | PathLike[str], ids: Any = Non
     With `types`, such as a data set's `node_types`, a column `type` follows the id.
     """
     path, rows = Path(path), torch.as_tensor(vectors).float().numpy(force=True)
-    if (suffix := checked_format(path, EMBEDDING_FORMATS)) == ".npy":
+    if checked_format(path, EMBEDDING_FORMATS) == ".npy":
         return save_array(path, rows)
-    nodes = _identities(ids, types, len(rows), suffix)
+    nodes = identities(ids, types, len(rows))
     names = [*nodes.column_names, *(f"dim_{at}" for at in range(rows.shape[1]))]
     pieces = (pa.table([*nodes[some].columns, *rows[some].T.copy()], names) for some in _slices(*rows.shape))
-    _write_table(path, pieces, nodes)
+    write_table(path, pieces, nodes)
 
 
 def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None, types: Any = None) -> None:
@@ -98,7 +73,7 @@ def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None
     """
     check_graph(graph)
     suffix = checked_format(path := Path(path), GRAPH_FORMATS)
-    nodes = _identities(ids, types, graph.num_nodes(), suffix)
+    nodes = identities(ids, types, graph.num_nodes())
     if suffix not in TABLES:
         with graph.local_scope(), atomically(path) as draft:
             if pa.types.is_integer(nodes["id"].type):
@@ -122,4 +97,17 @@ def export_graph(graph: dgl.DGLGraph, path: str | PathLike[str], ids: Any = None
         }
         return pa.table(columns | ({} if weights is None else {"weight": weights[some].numpy(force=True).ravel()}))
 
-    _write_table(path, map(piece, _slices(graph.num_edges(), 3)), nodes)
+    write_table(path, map(piece, _slices(graph.num_edges(), 3)), nodes)
+
+
+def export_run(run: RunFolder, out: Path, graph: bool, overwrite: bool, progress: bool) -> None:
+    check_out(out, GRAPH_FORMATS if graph else EMBEDDING_FORMATS, overwrite, run.own_and_data_files())
+    ids, types, model = run.node_ids(), run.node_types(), run.model("cpu")
+    with showing_progress(progress) as shown, shown.task(f"Writing {out.name}"):
+        if not graph:
+            export_embeddings(run.embeddings((len(ids), model.embedding_dim_)), out, ids, types)
+        elif isinstance(model, GraphLearner):
+            export_graph(model.learned_graph_, out, ids, types)
+        else:
+            raise InputError(f"only SUBLIME learns a graph, and {run.folder.name} is a run of {model.title}")
+        shown.say(f"Saved the {'learned graph' if graph else 'embeddings'} of {len(ids):,} ids to {out}")

@@ -8,7 +8,6 @@ from typing import Any
 
 from filelock import Timeout
 
-from dglgcl._storage import FORMAT_VERSION, check_version, files_of_format_1
 from dglgcl._utils.digests import file_digest
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import (
@@ -22,6 +21,7 @@ from dglgcl._utils.files import (
     write_text,
     writing,
 )
+from dglgcl._utils.versions import FORMAT_VERSION, check_version, files_of_format_1
 
 MANIFEST = "dglgcl.json"
 _LOCK = ".dglgcl.lock"
@@ -130,10 +130,17 @@ class ResultFolder:
                 (draft / name).replace(self.folder / name)
             self._record(new)
 
-    def add(self, name: str, text: str) -> None:
-        """One more file, which goes when these results do."""
+    @contextlib.contextmanager
+    def adding(self, name: str) -> Iterator[Path]:
+        """Yields where to write one more file, which goes when these results do."""
         self.check_replaceable([name])
-        files = self._manifest()["files"]
-        self._record(files | {name: None})
-        write_text(self.folder / name, text)
+        with writing(self.folder / name), drafting(self.folder) as draft:
+            yield draft / name
+            files = self._manifest()["files"]
+            self._record(files | {name: None})
+            (draft / name).replace(self.folder / name)
         self._record(files | {name: _digest(self.folder / name)})
+
+    def add(self, name: str, text: str) -> None:
+        with self.adding(name) as path:
+            write_text(path, text)

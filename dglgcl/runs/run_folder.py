@@ -2,34 +2,38 @@
 
 import contextlib
 import csv
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._graph import to_scipy
-from dglgcl._inputs import Inputs, as_node_ids, as_text, with_type, without_type
-from dglgcl._storage import FORMAT_VERSION, STARTED_IN, upgraded_job
+from dglgcl._inputs import Inputs, without_type
+from dglgcl._storage import STARTED_IN, read_tensors, upgraded_job, write_tensors
 from dglgcl._training import Checkpoints, is_checkpoint
 from dglgcl._utils.errors import InputError
-from dglgcl._utils.files import atomically, read_json, write_json
+from dglgcl._utils.files import atomically, read_json, save_array, write_json
 from dglgcl._utils.ranks import Ranks
+from dglgcl._utils.versions import FORMAT_VERSION
 from dglgcl.data import Dataset
 from dglgcl.data.source import Source
+from dglgcl.evaluation.answers import Answers
+from dglgcl.evaluation.links import first_side
+from dglgcl.evaluation.predictor import Predictor
+from dglgcl.evaluation.recommender import link_factors
 from dglgcl.methods import load
 from dglgcl.methods.base import MODEL_FILE, GraphLearner, Method, encode_into, read_model, was_fitted_on, write_model
 from dglgcl.methods.base.storage import check_has_own_name
+from dglgcl_kernels import Pattern, SparseMatrix
 
-from .folder import ResultFolder
+from .stored import CHECKPOINTS, EDGES, EMBEDDINGS, LINKS, METRICS, NODES, PROBE, SETTINGS, StoredRun
 
-_EMBEDDINGS, _SETTINGS, _METRICS, _GRAPH = "embeddings.npy", "settings.json", "metrics.json", "graph.npz"
-_NODES, _CHECKPOINTS = "nodes.csv", "checkpoints"
+_GRAPH = "graph.npz"
 
 
 def _write_ids(path: Path, inputs: Inputs, ids: NDArray[Any] | None) -> None:
@@ -44,20 +48,31 @@ def _write_ids(path: Path, inputs: Inputs, ids: NDArray[Any] | None) -> None:
         writer.writerows(zip(*([name, *cells] for name, cells in columns.items()), strict=True))
 
 
-class RunFolder(ResultFolder):
+def _write_links(folder: Path, inputs: Inputs) -> None:
+    """So that queries and smoothing need no data."""
+    graph, kinds = inputs.graph.to("cpu"), inputs.types and inputs.types.nodes
+    arrays: dict[str, Any] = {"indptr": graph.pattern.indptr.numpy(), "indices": graph.pattern.indices.numpy()}
+    with atomically(folder / EDGES) as file:
+        np.savez(file, **arrays, **({"weights": graph.values.numpy()} if (graph.values != 1).any() else {}))
+    if (side := first_side(graph.pattern, kinds)) is not None:
+        with inputs.runtime.progress.task("Fitting the link score"):
+            save_array(folder / LINKS, link_factors(graph.pattern, side).numpy())
+
+
+class RunFolder(StoredRun):
     """It is unfinished for as long as it has checkpoints."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.checkpoint_folder = folder / _CHECKPOINTS
+        self.checkpoint_folder = folder / CHECKPOINTS
 
     @property
     def is_unfinished(self) -> bool:
-        return super().is_unfinished or any(map(is_checkpoint, Checkpoints(self.checkpoint_folder).files()))
+        return not self._manifest()["complete"] or any(map(is_checkpoint, Checkpoints(self.checkpoint_folder).files()))
 
     @property
     def is_finished(self) -> bool:
-        return self.folder / _SETTINGS in self.files() and not self.is_unfinished
+        return self.folder / SETTINGS in self.files() and not self.is_unfinished
 
     @property
     def _can_resume(self) -> bool:
@@ -87,9 +102,9 @@ class RunFolder(ResultFolder):
 
     def check_can_save(self, model: Method[Any], source: Source) -> None:
         check_has_own_name(model)
-        written = dict.fromkeys([MODEL_FILE, _SETTINGS, _METRICS], True)
-        written |= dict.fromkeys([_EMBEDDINGS, _NODES], source.data is not None)
-        written |= {_GRAPH: isinstance(model, GraphLearner), _CHECKPOINTS: self.checkpoint_folder.is_file()}
+        written = dict.fromkeys([MODEL_FILE, SETTINGS, METRICS], True)
+        written |= dict.fromkeys([EMBEDDINGS, NODES, EDGES, LINKS, PROBE], source.data is not None)
+        written |= {_GRAPH: isinstance(model, GraphLearner), CHECKPOINTS: self.checkpoint_folder.is_file()}
         self.check_can_take(filter(written.get, written), source.files())
 
     def save(
@@ -103,7 +118,7 @@ class RunFolder(ResultFolder):
     ) -> None:
         if not inputs.runtime.ranks.leads:
             if source.data is not None:
-                encode_into(model, inputs, self.folder / _EMBEDDINGS)  # It takes its share, and writes nothing.
+                encode_into(model, inputs, self.folder / EMBEDDINGS)  # It takes its share, and writes nothing.
             return
         settings = {
             "format_version": FORMAT_VERSION,
@@ -115,23 +130,25 @@ class RunFolder(ResultFolder):
         }
         with inputs.runtime.progress.task("Saving"), self.replacing() as draft:
             if source.data is not None:
-                encode_into(model, inputs, draft / _EMBEDDINGS)
-                _write_ids(draft / _NODES, inputs, ids)
+                encode_into(model, inputs, draft / EMBEDDINGS)
+                _write_ids(draft / NODES, inputs, ids)
+            if inputs.adjacency is not None and inputs.members is None:
+                _write_links(draft, inputs)
             write_model(model, draft / MODEL_FILE)
             if isinstance(model, GraphLearner):
                 with atomically(draft / _GRAPH) as file:
                     sp.save_npz(file, to_scipy(model.learned_matrix()), compressed=False)
-            write_json(draft / _SETTINGS, settings)
-            write_json(draft / _METRICS, metrics)
+            write_json(draft / SETTINGS, settings)
+            write_json(draft / METRICS, metrics)
         Checkpoints(self.checkpoint_folder).delete()
 
     def source(self) -> Source:
         try:
-            settings = read_json(self.existing(_SETTINGS))
+            settings = read_json(self.existing(SETTINGS))
             source = Source(**settings["source"])
             return source.as_in_format_1() if settings["format_version"] == 1 else source
         except (KeyError, TypeError) as error:
-            raise InputError(f"{self.folder / _SETTINGS} does not say where the data came from") from error
+            raise InputError(f"{self.folder / SETTINGS} does not say where the data came from") from error
 
     def scored_source(self) -> Source:
         """`evaluate` may have been given other labels than `train`."""
@@ -141,7 +158,7 @@ class RunFolder(ResultFolder):
     @property
     def started_in_format_1(self) -> bool:
         if self.is_finished:
-            settings = read_json(self.folder / _SETTINGS)
+            settings = read_json(self.folder / SETTINGS)
             return settings.get("format_version") == 1 or STARTED_IN in (settings.get("job") or {})
         return Checkpoints(self.checkpoint_folder).job_with_earlier_defaults(2, Ranks()) is not None
 
@@ -153,7 +170,7 @@ class RunFolder(ResultFolder):
 
     def has_ids_of(self, dataset: Dataset) -> bool:
         was_generated = dataset.graph is None and dataset.features is None
-        return was_generated or self._id_texts().equals(dataset.id_texts())
+        return was_generated or self.id_texts().equals(dataset.id_texts())
 
     def training_inputs(self, model: Method[Any], dataset: Dataset) -> Inputs:
         changed = f"of {dataset.name} have changed since {self.folder} was trained"
@@ -169,40 +186,38 @@ class RunFolder(ResultFolder):
 
     def job(self, rows: int) -> dict[str, Any] | None:
         """All that the results depend on. The earliest runs did not record it."""
-        settings = read_json(self.existing(_SETTINGS))
+        settings = read_json(self.existing(SETTINGS))
         return upgraded_job(settings["job"], settings["format_version"], rows) if settings.get("job") else None
 
-    def _nodes(self) -> pa.Table:
-        path = self.existing(_NODES)
-        in_one_block = pyarrow.csv.ReadOptions(block_size=min(2**31 - 1, path.stat().st_size + 1))
-        as_typed = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(["id", "type"], pa.large_string()))
-        try:
-            return pyarrow.csv.read_csv(path, in_one_block, pyarrow.csv.ParseOptions(newlines_in_values=True), as_typed)
-        except pa.ArrowInvalid as error:
-            raise InputError(f"{path} is damaged: {error}") from error
-
-    def _id_texts(self) -> pa.Array:
-        nodes = self._nodes()
-        return with_type(nodes["type"], nodes["id"]) if nodes.num_columns > 1 else as_text(nodes.column(0))
-
-    def node_types(self) -> NDArray[Any] | None:
-        return np.asarray(nodes["type"]) if (nodes := self._nodes()).num_columns > 1 else None
-
-    def node_ids(self) -> NDArray[Any]:
-        return as_node_ids(self._id_texts())
-
     def embeddings(self, shape: tuple[int, int]) -> Tensor:
-        path = self.existing(_EMBEDDINGS)
-        try:
-            rows = np.load(path, mmap_mode="c")
-        except (ValueError, EOFError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
-        if rows.shape != shape or rows.dtype != np.float32:
-            raise InputError(f"{path} holds {rows.dtype} {rows.shape}, but the run wrote float32 {shape}")
+        if (rows := self.rows(EMBEDDINGS, shape[0])).shape != shape:
+            raise InputError(f"{self.folder / EMBEDDINGS} holds {rows.shape}, but the run wrote {shape}")
         return torch.from_numpy(rows)
 
-    def metrics(self) -> dict[str, Any]:
-        return read_json(self.existing(_METRICS))
+    def edges(self) -> SparseMatrix | None:
+        """The graph between the rows. A run of format 1 does not hold it, so its data is read."""
+        if self.folder / EDGES in self.files():
+            with np.load(self.existing(EDGES)) as file:
+                arrays = {name: torch.from_numpy(file[name]) for name in file}
+            pattern = Pattern(arrays["indptr"], arrays["indices"], len(arrays["indptr"]) - 1, symmetric=True)
+            return SparseMatrix(pattern, arrays["weights"]) if "weights" in arrays else SparseMatrix.ones(pattern)
+        if read_json(self.existing(SETTINGS))["format_version"] > 1:
+            return None
+        inputs = self.training_inputs(self.model("cpu"), self.source().load())
+        return None if inputs.members else inputs.adjacency
 
-    def add_metrics(self, metrics: dict[str, Any]) -> None:
-        write_json(self.folder / _METRICS, self.metrics() | metrics)
+    def save_predictor(self, predictor: Predictor) -> None:
+        tensors = {name: value for name, value in vars(predictor).items() if isinstance(value, Tensor)}
+        with self.adding(PROBE) as path:
+            write_tensors(path, {"answers": dataclasses.asdict(predictor.answers), "hops": predictor.hops}, tensors)
+
+    def predictor(self) -> Predictor | None:
+        if self.folder / PROBE not in self.files():
+            return None
+        about, tensors = read_tensors(self.existing(PROBE))
+        return Predictor(**tensors, answers=Answers(**about["answers"]), hops=tuple(about["hops"]))
+
+
+def files_of(run: Path) -> list[Path]:
+    """A run's own files and its data's, or else one model's file."""
+    return RunFolder(run).own_and_data_files() if run.is_dir() else [run]

@@ -5,7 +5,9 @@ from typing import Any
 
 from dglgcl._utils.figures import ScoreTable
 
-_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "ap": "Average precision", "f1": "Micro-F1"}
+from .verdict import METRIC_NAMES
+
+_METRICS = {key: name[0].upper() + name[1:] for key, name in METRIC_NAMES.items() if key != "rmse"}
 _COLUMNS = {
     "valid": "validation",
     "test": "test",
@@ -27,6 +29,9 @@ _EMBEDDINGS = {
     "untrained": "untrained encoder",
     "training_free": "training-free baseline",
     "raw_features": "the four structural features",
+    "popularity": "popularity",
+    "svd": "truncated SVD",
+    "link_score": "link score of `similar`",
     "degree": "the degree alone",
 }
 
@@ -62,7 +67,8 @@ def score_tables(data_name: str, scores: dict[str, Any]) -> list[ScoreTable]:
 
 def link_tables(scores: dict[str, Any]) -> list[ScoreTable]:
     rows = {name: {"valid": row["valid"]["auc"], **row["test"]} for name, row in scores.items()}
-    return [ScoreTable("Link prediction (%)", ["validation AUC", "test AUC", "test AP"], _by_embedding(rows))]
+    columns = ["validation AUC", "test AUC", "AP", "recall@10", "MRR"][: len(rows["trained"])]
+    return [ScoreTable("Link prediction (%)", columns, _by_embedding(rows))]
 
 
 def ranking_tables(correlations: dict[str, dict[str, float]]) -> list[ScoreTable]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dglgcl._graph import node_types_of, relations_of
 from dglgcl.data import Dataset
 from dglgcl.data.targets import has_label, kind_of
-from dglgcl.methods.base import Method
+from dglgcl.methods.base import Method, fit_of
 
 
 def describe_data(dataset: Dataset) -> str:
@@ -80,7 +80,11 @@ def describe_training(model: Method[Any], seconds: float) -> str:
     if not s.epochs:
         return f"{model.describe()}: no training; fitted in {seconds:.1f} s on {model.device}"
     batches = f"sampled batches of {s.batch_size:,}" if s.batch_size else "the full graph"
-    text = f"{model.describe()}: {s.epochs} epochs on {batches} in {seconds:.1f} s on {model.device}"
+    length = f"{s.epochs} epochs"
+    if model.history_.stopped_early or fit_of(model).warm_from:
+        how = "stopped early after" if model.history_.stopped_early else "a warm start of"
+        length = f"{how} {len(model.history_.losses):,} steps"
+    text = f"{model.describe()}: {length} on {batches} in {seconds:.1f} s on {model.device}"
     if (count := model.history_.ranks) > 1:
         text += f", with {count} ranks"
     return text if model.selected_epoch_ is None else f"{text}; validation labels picked epoch {model.selected_epoch_}"

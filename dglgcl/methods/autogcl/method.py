@@ -1,6 +1,6 @@
 """The AutoGCL estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dglgcl._graph import dgl, fingerprint, to_dgl
 from dglgcl._inputs import Graphs, Inputs, batched, collect, is_collection, with_labels
+from dglgcl._training import Callback
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import Picture
 from dglgcl._utils.randomness import Draws
@@ -72,14 +73,16 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
         labels: Any = None,
         select: Callable[["AutoGCL"], float] | None = None,
         checkpoints: CheckpointsLike = None,
+        callbacks: Sequence[Callback] = (),
+        warm_start: bool = False,
         progress: bool = False,
     ) -> "AutoGCL":
         """With `labels`, a class for each graph and -1 for unknown, it trains a classifier too."""
+        options: dict[str, Any] = {"select": select, "checkpoints": checkpoints, "progress": progress}
+        options |= {"callbacks": callbacks, "warm_start": warm_start}
         if labels is None:
-            return super().fit(graph, features, select=select, checkpoints=checkpoints, progress=progress)
-        self._fit_on(
-            lambda model: with_labels(model.training_inputs(graph, features), labels), select, checkpoints, progress
-        )
+            return super().fit(graph, features, **options)
+        self._fit_on(lambda read: with_labels(read(graph, features), labels), **options)
         return self
 
     def resolve(self, inputs: Inputs) -> Resolved:
@@ -89,8 +92,11 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
         return AutoGclNetwork(self.num_features_, self.settings_)
 
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:
+        labels, earlier = fingerprint(inputs.labels), self.network_.labelled_with.cpu()
+        if earlier.any() and not torch.equal(earlier, labels):  # A later score could not tell which it has seen.
+            raise InputError("this model was fitted with labels, so a warm start needs the same ones")
         if inputs.labels is not None:
-            self.network_.labelled_with = fingerprint(inputs.labels)
+            self.network_.labelled_with = labels
         return AutoGclObjective(self.network_, self.prepare(inputs), self.settings_, self.new_sampler(inputs))
 
     @property

@@ -75,7 +75,7 @@ class AutoGclObjective(Objective):
         logits = action_logits(self.network.generators[generator], sample.inputs)
         return choose(logits, draws.gumbel(*logits.shape).to(logits.device, non_blocking=True), sample.inputs.members)
 
-    def _contrast(self, batch: Batch, draws: Draws) -> Tensor:
+    def _contrast(self, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         """Two of the original and the two views. With labels, only those train the generators."""
         s, network, sample = self.settings, self.network, self.sample(batch.seeds, draws)
         pair, naive = draws.subset(3, 2).tolist(), self.labelled is None
@@ -89,22 +89,22 @@ class AutoGclObjective(Objective):
             loss = nt_xent(a, b, s.temperature, s.contrast_batch_size)
         else:
             loss = contrastive_loss(a, b, s.temperature, block_size=s.contrast_batch_size)
-        return loss + s.similarity_weight * similarity(*chosen.values()) if similar else loss
+        return {"contrast": loss} | (
+            {"similarity": s.similarity_weight * similarity(*chosen.values())} if similar else {}
+        )
 
-    def _classify(self, labelled: Tensor, draws: Draws) -> Tensor:
+    def _classify(self, labelled: Tensor, draws: Draws) -> dict[str, Tensor]:
         s, network = self.settings, self.network
         sample = self.sample(labelled[draws.subset(len(labelled), s.labelled_batch_size)], draws)
         views = [] if s.labels_alone else [self.choices(number, sample, draws) for number in range(2)]
         assert network.classifier is not None and sample.inputs.labels is not None
         outputs = [network.classifier(encode_view(network.encoder, sample, v, s.pool_dropped)) for v in [None, *views]]
         loss = cross_entropy(torch.cat(outputs), sample.inputs.labels.repeat(len(outputs)))
-        return loss + s.similarity_weight * similarity(*views) if views else loss
+        return {"labels": loss} | ({"similarity": s.similarity_weight * similarity(*views)} if views else {})
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
-        if self.labelled is None:
-            return self._contrast(batch, draws)
-        loss = self._classify(self.labelled, draws)
-        return loss if self.settings.labels_alone else loss + self._contrast(batch, draws)
+        terms = {} if self.labelled is None else self._classify(self.labelled, draws)
+        return self.total(**terms | ({} if self.settings.labels_alone else self._contrast(batch, draws)))
 
     def finish(self) -> None:
         network, draws = self.network, Draws(self.settings.seed, "calibration")

@@ -23,3 +23,4 @@ from .trainer import (
     was_fitted_on,
     with_earlier_defaults,
 )
+from .warm_start import inputs_reader

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from dglgcl._graph import DglSampler
 from dglgcl._inputs import Graphs, Inputs, is_table, rows_with_ids, stacked
-from dglgcl._training import Checkpoints
+from dglgcl._training import Callback, Checkpoints
 from dglgcl._utils.devices import CPU, resolve_device
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress
@@ -27,6 +27,7 @@ from .fit import fit_of
 from .hooks import Hooks
 from .storage import write_model
 from .trainer import fitted_copy, was_fitted_on
+from .warm_start import inputs_reader
 
 _S = TypeVar("_S", bound=TrainingSettings)
 _M = TypeVar("_M", bound="Method[Any]")
@@ -85,6 +86,8 @@ class Method(Hooks[_S]):
         *,
         select: Callable[[_M], float] | None = None,
         checkpoints: CheckpointsLike = None,
+        callbacks: Sequence[Callback] = (),
+        warm_start: bool = False,
         progress: bool = False,
     ) -> _M:
         """Train without labels. A fit that fails leaves the model as it was.
@@ -96,21 +99,33 @@ class Method(Hooks[_S]):
             select: Gets the model every `select_every` epochs. The epoch with its highest score is kept, and
                 without it the last.
             checkpoints: A folder. Training is saved there as it goes, and goes on from what is there.
+            callbacks: Functions that get a `Step` after each step. One that returns True stops training.
+            warm_start: If the model is fitted, train on from its weights, so that embeddings stay comparable.
             progress: Show progress on standard error.
         """
         if is_table(graph) and (features is None or np.shape(features)[1:] in ((), (1,))):
             graph, features = None, graph
-        self._fit_on(lambda model: model.training_inputs(graph, features), select, checkpoints, progress)
+        self._fit_on(lambda read: read(graph, features), select, checkpoints, callbacks, warm_start, progress)
         fit_of(self).table = features if graph is None else None
         return self
 
-    def _fit_on(self, inputs: Callable[[Any], Inputs], select: Any, folder: CheckpointsLike, progress: bool) -> None:
-        checkpoints = folder if folder is None or isinstance(folder, Checkpoints) else Checkpoints(folder)
-        model = self.__sklearn_clone__()
+    def _fit_on(
+        self,
+        inputs: Callable[[Any], Inputs],
+        select: Any,
+        checkpoints: CheckpointsLike,
+        callbacks: Sequence[Callback],
+        warm_start: bool,
+        progress: bool,
+    ) -> None:
+        folder = (
+            checkpoints if checkpoints is None or isinstance(checkpoints, Checkpoints) else Checkpoints(checkpoints)
+        )
+        model, earlier = self.__sklearn_clone__(), self if warm_start and self._fit else None
         with running(progress, model._memory_advice) as runtime:
             with runtime.progress.task("Preparing"):
-                checked = inputs(model).using(runtime)
-            self._fit = fitted_copy(model, checked, select, checkpoints)._fit
+                checked = inputs(inputs_reader(model, earlier)).using(runtime)
+            self._fit = fitted_copy(model, checked, select, folder, callbacks, earlier)._fit
 
     def embed(
         self,

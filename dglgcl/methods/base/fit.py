@@ -27,6 +27,8 @@ class Fit:
     selected_on_: Tensor | None = None
     columns_: TableEncoder | None = None
     types_: TypeSchema | None = None
+    warm_from: str | None = None
+    """A digest of the weights that a warm start began with."""
     network_: Network = field(init=False)
     selection: Selection | None = None
     """Only while training runs."""

@@ -57,6 +57,7 @@ class Hooks(ABC, Generic[_S]):
     takes_collections: ClassVar[bool] = False
     takes_labels: ClassVar[bool] = False
     """Whether it can train a classifier on a collection's labels."""
+    trains: ClassVar[bool] = True
     reads_features: ClassVar[bool] = True
     generates_data: ClassVar[bool] = False
     """Whether `fit` can do without any data."""
@@ -145,6 +146,9 @@ class Hooks(ABC, Generic[_S]):
 
     def before_training(self, inputs: Inputs) -> None:
         """Fit the parts of the network that come before the encoder."""
+
+    def before_warm_start(self, inputs: Inputs) -> None:
+        """In place of `before_training`. A warm start has no `after_training`."""
 
     @abstractmethod
     def new_objective(self, inputs: Inputs, schedule: Schedule) -> Objective:

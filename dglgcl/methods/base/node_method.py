@@ -83,6 +83,10 @@ class NodeMethod(Method[_S]):
                 with seeded_torch(draws.seed()):
                     self.network_.encoder.start_in(readout.basis.axes)
 
+    def before_warm_start(self, inputs: Inputs) -> None:
+        if positions := self.network_.positions:
+            positions.take_in(inputs.graph, _keys(inputs))
+
     def _encoder_scales(self, prepared: Inputs, picked: Tensor | None) -> Scales:
         encoder = self.network_.encoder
         yield "encoded", embed_nodes(encoder, prepared, picked)

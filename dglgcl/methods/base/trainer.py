@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, SupportsFloat, TypeVar
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dglgcl._graph import fingerprint
 from dglgcl._inputs import Inputs, id_texts
-from dglgcl._training import Checkpoints, History, Selection, Training
+from dglgcl._training import Callback, Checkpoints, History, Selection, Training
 from dglgcl._utils.devices import CPU, explaining_out_of_memory
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import InputError
@@ -26,6 +26,7 @@ from .embedding import encode
 from .fit import Fit, fit_of
 from .hooks import Hooks
 from .memory import check_memory
+from .warm_start import continued
 
 _M = TypeVar("_M", bound=Hooks[Any])
 Select = Callable[[Any], float]
@@ -46,21 +47,29 @@ def with_earlier_defaults(model: _M, job: dict[str, Any]) -> _M:
 
 
 def fitted_copy(
-    model: _M, inputs: Inputs, select: Select | None = None, checkpoints: Checkpoints | None = None, **changes: Any
+    model: _M,
+    inputs: Inputs,
+    select: Select | None = None,
+    checkpoints: Checkpoints | None = None,
+    callbacks: Sequence[Callback] = (),
+    warm_from: Hooks[Any] | None = None,
+    **changes: Any,
 ) -> _M:
+    if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+        raise InputError(f"callbacks must be a list of functions, not {callbacks!r}")
     earlier = checkpoints.job_with_earlier_defaults(len(inputs), inputs.runtime.ranks) if checkpoints else None
     model, searches = with_earlier_defaults(model, earlier) if earlier else unfitted_copy(model, **changes), set[str]()
     inputs = inputs.using(runtime := replace(inputs.runtime, searches=searches))
     with reusing_memory(), explaining_out_of_memory(model._memory_advice):
         with runtime.progress.task("Preparing"):
-            schedule = start(model, inputs)
+            schedule = start(model, inputs, warm_from)
         if schedule.epochs or model.finishes_untrained:
-            _train(model, inputs, schedule, select, checkpoints)
+            _train(model, inputs, schedule, select, checkpoints, callbacks)
         elif checkpoints:
             checkpoints.open(describe_job(model, inputs, select is not None), len(inputs), runtime)
         with runtime.progress.task("Finishing"):
-            rows = model.after_training(inputs)
-            if rows is None and schedule.epochs:
+            rows = None if warm_from else model.after_training(inputs)
+            if rows is None and schedule.epochs and not (warm_from and getattr(model.network_, "readout", None)):
                 rows = encode(model, inputs, Draws(0, "collapse").subset(len(inputs), _CHECKED_ROWS))
     if rows is not None:
         check_not_collapsed(rows, inputs)
@@ -68,17 +77,22 @@ def fitted_copy(
     return model
 
 
-def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
-    """Give the model its untrained network for these inputs."""
+def start(model: Hooks[Any], inputs: Inputs, warm_from: Hooks[Any] | None = None) -> Schedule:
+    """Give the model its untrained network for these inputs, or a copy of an earlier model's."""
     if not len(inputs.features):
         raise InputError("every graph of the collection is empty")
     if len(inputs) < 2:
         raise InputError(f"{model.title} needs at least 2 {'graphs' if inputs.members else 'nodes'}, not {len(inputs)}")
-    settings = model.resolve(inputs)
-    schedule = Schedule.of(settings, len(inputs), inputs.runtime.ranks.count)
+    if warm_from:
+        settings, schedule = continued(model, warm_from, inputs)
+    else:
+        schedule = Schedule.of(settings := model.resolve(inputs), len(inputs), inputs.runtime.ranks.count)
     settings = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
     if model.device == CPU:
         check_memory(settings, inputs)
+    if warm_from:
+        _take_over(model, warm_from, settings, inputs)
+        return schedule
     columns = inputs.features.shape[1], inputs.feature_names, inputs.structural
     model._fit = Fit(model._current_arguments, settings, *columns, History(device=str(model.device)))
     model._fit.columns_, model._fit.types_ = inputs.columns, model.type_schema(inputs, settings)
@@ -88,6 +102,22 @@ def start(model: Hooks[Any], inputs: Inputs) -> Schedule:
     with torch.no_grad():
         model.before_training(inputs)
     return schedule
+
+
+def _take_over(model: Hooks[Any], earlier: Hooks[Any], settings: Any, inputs: Inputs) -> None:
+    state, history = earlier.network_.state_dict(), History(device=str(model.device))
+    weights = digest_of(tensor.numpy(force=True) for _, tensor in sorted(state.items()))
+    changes = {"arguments": model._current_arguments, "settings_": settings, "history_": history, "table": None}
+    model._fit = replace(fit_of(earlier), **changes, selected_epoch_=None, warm_from=weights)
+    build_network(model)
+    try:
+        model.network_.load_state_dict(state)
+    except RuntimeError as error:
+        raise InputError(f"a warm start keeps the network, and these settings change it: {error}") from error
+    model._check_features(inputs)
+    with torch.no_grad():
+        model.before_warm_start(inputs)
+    model.network_.fitted_on = _digest(model, inputs)
 
 
 def build_network(model: Hooks[Any]) -> None:
@@ -116,6 +146,7 @@ def describe_job(model: Hooks[Any], inputs: Inputs, selects: bool) -> dict[str, 
         "ids": None if inputs.ids is None else digest_of([], id_texts(inputs.ids).to_pylist()),
         "ranks": inputs.runtime.ranks.count,
         "selection": selects,
+        "start": fit_of(model).warm_from,
         "columns": inputs.feature_names and digest_of([], inputs.feature_names),
         **{f"own {name}": describe_part(model.parts.get(name)) for name in ("encoder", "sampler")},
         **model.settings_.model_dump(),
@@ -123,7 +154,12 @@ def describe_job(model: Hooks[Any], inputs: Inputs, selects: bool) -> dict[str, 
 
 
 def _train(
-    model: Hooks[Any], inputs: Inputs, schedule: Schedule, select: Select | None, checkpoints: Checkpoints | None
+    model: Hooks[Any],
+    inputs: Inputs,
+    schedule: Schedule,
+    select: Select | None,
+    checkpoints: Checkpoints | None,
+    callbacks: Sequence[Callback],
 ) -> None:
     fit, runtime = fit_of(model), inputs.runtime
     with runtime.progress.task("Preparing"):
@@ -133,7 +169,9 @@ def _train(
     if select:
         every = model.settings_.select_every or math.ceil(schedule.epochs / 10)
         fit.selection = Selection(model.network_, partial(_score, model, objective, inputs, select), every)
-    training = Training(objective, schedule, model.device, runtime, fit.selection, checkpoints)
+        if fit.selected_on_ is not None and len(fit.selected_on_) == len(inputs):
+            fit.selection.labels = fit.selected_on_.clone()
+    training = Training(objective, schedule, model.device, runtime, fit.selection, checkpoints, callbacks)
     if saved:
         training.restore(saved)
         saved.clear()
@@ -148,7 +186,8 @@ def _train(
 
 def _score(model: Hooks[Any], objective: Objective, inputs: Inputs, select: Select) -> float:
     objective.finish()
-    model.after_training(inputs)
+    if not fit_of(model).warm_from:
+        model.after_training(inputs)
     if not isinstance(value := select(model), SupportsFloat) or math.isnan(value):
         raise InputError(f"select must return a number, not {value!r}")
     return value

@@ -63,13 +63,14 @@ class FtgclObjective(Objective):
         view = s.views[batch.number % len(s.views)]
         graphs = [self.operator, self.view(view, draws.between(*s.k_range(view)))]
         on_graph, on_view = (elu_(linear(z, head_in.weight), head_in.bias) for z in self._encode(graphs, batch, draws))
-        return channel_loss(
+        loss = channel_loss(
             on_graph,
             on_view,
             s.temperature,
             positive_in_denominator=s.positive_in_denominator,
             last_layer=(head_out.weight, head_out.bias),
         )
+        return self.total(**{f"{view}_view": loss})
 
     @torch.no_grad()
     def finish(self) -> None:

@@ -105,11 +105,11 @@ class StructuralObjective(Objective):
         states = self.states(with_symmetry(part.graph.select(kept)), members)
         for_link, for_rank, for_cluster = self.network.encoder.for_tasks(states)
         tasks = [
-            (s.link_weight, lambda: self.link_loss(for_link, graph, members, ~kept, draws)),
-            (s.rank_weight, lambda: self.rank_loss(for_rank, part.features.to_dense(), members, draws)),
-            (s.cluster_weight, lambda: self.cluster_loss(for_cluster, part.clusters, members, draws)),
+            ("link", s.link_weight, lambda: self.link_loss(for_link, graph, members, ~kept, draws)),
+            ("rank", s.rank_weight, lambda: self.rank_loss(for_rank, part.features.to_dense(), members, draws)),
+            ("cluster", s.cluster_weight, lambda: self.cluster_loss(for_cluster, part.clusters, members, draws)),
         ]
-        return torch.stack([weight * loss() for weight, loss in tasks if weight]).sum()
+        return self.total(**{name: weight * loss() for name, weight, loss in tasks if weight})
 
     def finish(self) -> None:
         count = max(1, _CALIBRATION_NODES * len(self.corpus) // len(self.corpus.graph))

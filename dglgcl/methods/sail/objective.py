@@ -106,22 +106,25 @@ class SailObjective(Objective):
         else:
             h = h_around = self._represent(student, batch.seeds, sampling)
             f = self._project(around.nodes)
-        across, loss = f.against(h), 0 * student.slopes.sum()
+        across, terms = f.against(h), dict[str, Tensor]()
         if s.edge_weight:
             drawn = self._non_neighbors(
                 batch, edges.pattern.indptr * s.negatives, len(edges.values) * s.negatives, draws
             )
             negatives, found = (part.view(-1, s.negatives) for part in drawn)
-            loss = loss + s.edge_weight * edge_loss(across, edges, negatives, found, s.temperature)
+            terms["edge"] = s.edge_weight * edge_loss(across, edges, negatives, found, s.temperature)
         if s.intra_weight:
             starts = torch.arange(size + 1, dtype=torch.int32, device=h.device) * s.set_size
             sets = Pattern(starts, self._non_neighbors(batch, starts, size * s.set_size, draws)[0], edges.shape[1])
-            loss = loss + s.intra_weight * intra_loss(across, f.among_themselves, sets, s.temperature)
+            terms["intra"] = s.intra_weight * intra_loss(across, f.among_themselves, sets, s.temperature)
         if s.inter_weight and batch.step >= self.first_refresh:
             teacher, means = self._teach(batch, sampling), mean_operator(edges)
             if len(h_around) < edges.shape[1]:
                 with torch.no_grad():
                     h_around = self._represent(student, around.nodes, sampling)
-            for z, aggregate in ((f.of_seeds(size), f.aggregated), (h, lambda block: spmm(block, h_around))):
-                loss = loss + s.inter_weight * distillation(teacher, z, aggregate, means, s.alpha)
-        return loss
+            of_f = distillation(teacher, f.of_seeds(size), f.aggregated, means, s.alpha)
+            of_h = distillation(teacher, h, lambda block: spmm(block, h_around), means, s.alpha)
+            terms["inter"] = s.inter_weight * (of_f + of_h)
+        # Before the first teacher there may be no other term, and the slopes need a gradient on every rank.
+        idle = 0 * student.slopes.sum()
+        return self.total(**terms | {"inter": terms.get("inter", 0) + idle})

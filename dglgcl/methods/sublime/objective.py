@@ -70,7 +70,7 @@ class SublimeObjective(Objective):
         learner_view = self._project(around, learned, *mask_features(rows(), None, s.learner_mask, draws), draws)
         if batch.full_graph:  # Blocks of negatives must be random, as a sampled batch already is.
             anchor_view, learner_view = (view.index_select(0, batch.nodes) for view in (anchor_view, learner_view))
-        return contrastive_loss(
+        loss = contrastive_loss(
             anchor_view,
             learner_view,
             s.temperature,
@@ -78,6 +78,7 @@ class SublimeObjective(Objective):
             symmetric=s.symmetric_loss,
             positive_in_denominator=s.positive_in_denominator,
         )
+        return self.total(contrast=loss)
 
     def _project(
         self, around: Neighborhood, graph: SparseMatrix, x: Matrix, columns: Tensor | None, draws: Draws

@@ -1,7 +1,6 @@
 """Gathering a run's figures, and filling the page with them."""
 
 import dataclasses
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from dglgcl.evaluation import Task
 from dglgcl.runs.run_folder import RunFolder
 from dglgcl.runs.score_tables import link_tables, ranking_tables, score_tables
 from dglgcl.runs.summaries import type_counts
+from dglgcl.runs.verdict import verdict
 
 from .embedding_map import embedding_map
 
@@ -31,6 +31,13 @@ _PHASES = {
     "save": "Embedding and saving",
     "evaluation": "Evaluation",
 }
+
+
+def rendered(template: str, **values: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    return pages.get_template(template).render(version=__version__, **values)
 
 
 def _scores(metrics: dict[str, Any]) -> list[ScoreTable]:
@@ -101,9 +108,9 @@ def write_report(
         except (InputError, OSError) as error:
             missing = str(error)
         shown = embedding_map(vectors, ids, described)
-    template = files(__package__).joinpath("page.html").read_text("utf-8")
-    page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        version=__version__,
+    page = rendered(
+        "page.html",
+        verdict=verdict(metrics),
         model=model,
         metrics=metrics,
         rows=rows,

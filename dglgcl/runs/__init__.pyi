@@ -1,0 +1,11 @@
+from .comparing import compare as compare
+from .exports import export_embeddings as export_embeddings
+from .exports import export_graph as export_graph
+from .new_data import embed_to_file as embed_to_file
+from .new_data import predict as predict
+from .run import Run as Run
+from .run import open_run as open_run
+from .standings import Standings as Standings
+from .tables import as_csv as as_csv
+from .train import train_run as train_run
+from .tuning import finetune_run as finetune_run
