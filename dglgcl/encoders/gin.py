@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from dglgcl._graph import mean_operator
 from dglgcl._inputs import Inputs
+from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix, linear, matmul, relu_dropout_, row_range, spmm
 
@@ -87,8 +88,8 @@ class GIN(AdaptableEncoder):
         states = self([inputs.graph] * self.hops, inputs.features, edge_sums(inputs.graph, inputs.edge_features))
         return self.read_out(states, inputs.members)
 
-    def stages(self) -> list[nn.Module]:
-        return list(self.layers)
+    def on_each(self, graphs: Sequence[Sequence[SparseMatrix]], x: Matrix, draws: Draws | None = None) -> list[Tensor]:
+        return [self(blocks, x)[-1] for blocks in graphs]
 
     @torch.no_grad()
     def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:

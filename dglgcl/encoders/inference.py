@@ -28,20 +28,20 @@ class Encoder(nn.Module, ABC):
         """The output on each of several lists of blocks over the same rows of x."""
         return [self(blocks, x, draws) for blocks in graphs]
 
+    def stages(self) -> list[nn.Module]:
+        """From the input on. Fine-tuning may freeze the first few."""
+        return list(self.children()) or [self]
+
+    def start_new_task(self) -> None:
+        """Forget what served only the tasks of pre-training."""
+
 
 class AdaptableEncoder(Encoder):
-    """One that embeds collections and can be fine-tuned. It takes what its method's `prepare` gives."""
+    """One that embeds collections too. It takes what its method's `prepare` gives."""
 
     @abstractmethod
     def rows(self, inputs: Inputs) -> Tensor:
         """A row for each node or, in a collection, for each graph."""
-
-    @abstractmethod
-    def stages(self) -> list[nn.Module]:
-        """From the input on. Fine-tuning may freeze the first few."""
-
-    def start_new_task(self) -> None:
-        """Forget what served only the tasks of pre-training."""
 
 
 def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:

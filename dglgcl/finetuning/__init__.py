@@ -1,6 +1,7 @@
-"""Adapting a pre-trained AutoGCL or structural encoder to node, link or graph labels."""
+"""Adapting a fitted model to node, link or graph labels."""
 
 from .settings import FinetuneSettings
-from .tuning import FineTuned, finetune
+from .tuned import FineTuned, load_tuned
+from .tuning import finetune
 
-__all__ = ["FineTuned", "FinetuneSettings", "finetune"]
+__all__ = ["FineTuned", "FinetuneSettings", "finetune", "load_tuned"]

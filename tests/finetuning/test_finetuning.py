@@ -4,7 +4,7 @@ import pytest
 import torch
 from sklearn import model_selection, svm
 
-from dglgcl import SAIL, AutoGCL, InputError, StructuralPretraining, evaluate, finetune
+from dglgcl import SAIL, AutoGCL, InputError, Propagation, StructuralPretraining, evaluate, finetune
 from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
 from dglgcl.evaluation import Task
@@ -68,7 +68,10 @@ def test_mistakes_are_named(model):
     for attempt, message in [
         (lambda: finetune(model, data, freeze=4), "freeze=4 is more than this encoder's 3"),
         (lambda: finetune(model, data, "graph"), "'node' or 'link' for one graph"),
-        (lambda: finetune(SAIL(epochs=0).fit(data.graph, data.features), data), "can be fine-tuned"),
+        (lambda: finetune(SAIL(epochs=0).fit(data.graph, data.features), many_graphs()), "SAIL takes one graph"),
+        (lambda: finetune(Propagation().fit(data.graph, data.features), data, freeze=1), "encoder's 0 stages"),
+        (lambda: finetune(SAIL(), data), "not fitted"),
+        (lambda: finetune(model, data, "link", steps=1).predict(data.graph, pairs=[[0, 1], [2]]), "2 and 1 nodes"),
         (lambda: finetune(model, data, steps=1).predict(data.graph), "with 12 features"),
     ]:
         with pytest.raises(InputError, match=message):

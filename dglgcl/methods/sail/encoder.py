@@ -6,6 +6,7 @@ from functools import partial, reduce
 import torch
 from torch import Tensor, nn
 
+from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.encoders import Encoder, Init, confine_, new_weight
 from dglgcl_kernels import Matrix, SparseMatrix, matmul, prelu, row_range, spmm
@@ -33,6 +34,9 @@ class SailEncoder(Encoder):
 
     def activate(self, smoothed: Tensor) -> Tensor:
         return prelu(smoothed, self.slopes)
+
+    def forward(self, blocks: Sequence[SparseMatrix], x: Matrix, draws: Draws | None = None) -> Tensor:
+        return self.activate(propagate(blocks, self.project(x)))
 
     @torch.no_grad()
     def infer(self, blocks: Sequence[SparseMatrix], x: Matrix, runtime: Runtime = PLAIN) -> Tensor:
