@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -20,6 +20,8 @@ from .features import check_features
 from .heterographs import flattened, from_pyg_heterograph, is_heterograph, is_pyg_heterograph
 from .schema import Names, column_names, graph_ids, in_node_order, node_keys, row_ids
 from .types import Types
+
+_T = TypeVar("_T")
 
 
 def unpacked_graph(graph: Any, features: Any) -> tuple[Any, Any]:
@@ -94,21 +96,20 @@ class Inputs:
         return self.adjacency
 
     @cached_property
-    def _memory(self) -> dict[Hashable, Tensor]:
+    def _memory(self) -> dict[Hashable, tuple[Hashable, Any]]:
         return {}
 
-    def remembered(self, key: Hashable, compute: Callable[[], Tensor]) -> Tensor:
-        """For what a fit, its embedding and its baselines would each compute from these inputs. Do not change it."""
-        if key not in self._memory:
-            self._memory[key] = compute()
-        return self._memory[key]
+    def remembered(self, name: Hashable, compute: Callable[[], _T], version: Hashable = None) -> _T:
+        """For what a fit, its embedding and its baselines would each compute. Only a name's last version is kept."""
+        if name not in self._memory or self._memory[name][0] != version:
+            self._memory.pop(name, None)
+            self._memory[name] = version, compute()
+        return self._memory[name][1]
 
     def digest(self, with_graph: bool) -> Tensor:
-        parts = (
-            self.features if self.cells_digest is None else self.cells_digest,
-            self.adjacency if with_graph else None,
-        )
-        return self.remembered(("digest", with_graph), lambda: fingerprint(*parts)).clone()
+        rows = self.features if self.cells_digest is None else self.cells_digest
+        compute = partial(fingerprint, rows, self.adjacency if with_graph else None)
+        return self.remembered(("digest", with_graph), compute).clone()
 
     def __len__(self) -> int:
         """The rows of an embedding: nodes, or a collection's graphs."""

@@ -34,6 +34,8 @@ class History:
     """What did the global neighbour searches."""
     resumed_from_step: int | None = None
     ranks: int = 1
+    is_warm: bool = False
+    """Whether it started from an earlier model."""
     stopped_early: bool = False
     """Whether a callback stopped it."""
 

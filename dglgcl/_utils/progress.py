@@ -33,7 +33,7 @@ class Progress:
     @contextmanager
     def opening_with(self, first_line: Callable[[], str]) -> Iterator[None]:
         """Holds the results back until that line is known, or the job has failed."""
-        self._held.append(results := [])
+        self._held.append(results := list[object]())
         try:
             yield
             if self.bars:

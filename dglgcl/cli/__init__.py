@@ -214,13 +214,14 @@ def predict(
     data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="New data. By default, the run's.")] = None,
     root: Root = Path("data"),
     features: Features = None,
+    labels: Annotated[Path | None, typer.Option(help="Only to keep their column out of the features.")] = None,
     read: Read = None,
     smooth: Annotated[bool | None, typer.Option(help="Average over the graph. By default validation decides.")] = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Give each node its class, value or labels, with a confidence."""
-    source = _source(data, root, features, None, "0", read) if data or features or read else None
+    source = _source(data, root, features, labels, "0", read) if data or features or labels or read else None
     dglgcl.runs.predict(run, source, out, smooth=smooth, device=device, overwrite=overwrite, progress=True)
 
 

@@ -43,13 +43,12 @@ def regions(own: Tensor, graph: SparseMatrix, width: int) -> Tensor:
     return spread(graph, waves)
 
 
-def along(own: Tensor, nodes: Tensor, path: SparseMatrix, runtime: Runtime = PLAIN) -> Tensor:
-    """The sum of what walks on a relation meet. `path` is between `nodes`; a node with no step to take gets zeros."""
-    means, reached = mean_operator(path), own.index_select(0, nodes)
-    total = torch.zeros_like(reached)
+def along(own: Tensor, path: SparseMatrix) -> Tensor:
+    """The sum of what walks on a relation meet. A node with no step to take gets zeros."""
+    means, total = mean_operator(path), torch.zeros_like(own)
     for _ in range(_PATH_HOPS):
-        total += (reached := spmm(means, reached))
-    return runtime.new_array(own.device, *own.shape).zero_().index_copy_(0, nodes, total)
+        total += (own := spmm(means, own))
+    return total
 
 
 class Readout(nn.Module):

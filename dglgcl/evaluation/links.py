@@ -24,7 +24,7 @@ from dglgcl._utils.errors import InputError
 from dglgcl._utils.randomness import Draws
 from dglgcl_kernels import Pattern, sddmm, unit_rows
 
-from .ranking import RECALL_AT, Factors, Ranking
+from .ranking import Factors, Ranking
 from .recommender import Spectrum, link_factors
 
 VALID_SHARE, TEST_SHARE = 0.05, 0.1
@@ -145,7 +145,7 @@ class LinkJudge:
         degrees, validation = self._graph.indptr.diff().float()[:, None] + 1, self._rankings["valid"]
         svds = Spectrum(self._graph, self._side).truncated()
         subjects = {"popularity": Factors(degrees, degrees)}
-        subjects["svd"] = max(svds, key=lambda factors: validation.scores(factors)[f"recall@{RECALL_AT}"])
+        subjects["svd"] = max(svds, key=validation.recall)
         if self._side is not None:
             subjects["link_score"] = Factors(rows := link_factors(self._graph, self._side), rows)
         return {subject: self.scores(factors) for subject, factors in subjects.items()}

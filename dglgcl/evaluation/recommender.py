@@ -1,7 +1,7 @@
 """The link score of a bipartite graph: a smooth filter on the singular vectors of its degree-weighted matrix."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,12 +9,12 @@ from torch import Tensor
 from dglgcl._graph import undirected
 from dglgcl._utils.randomness import Draws
 from dglgcl.encoders.basis import leading_subspace
-from dglgcl_kernels import Pattern, SparseMatrix, spmm
+from dglgcl_kernels import Pattern, SparseMatrix, reusing_memory, spmm
 
 from .ranking import Factors, Ranking
 
 _WIDTH, _NARROW_WIDTH, _NARROW_FROM = 256, 64, 500_000
-_HELD_SHARE, _LEAST_HELD, _JUDGED_AT = 0.1, 50, 20
+_HELD_SHARE, _LEAST_HELD, _JUDGES, _JUDGED_AT = 0.1, 50, 2500, 20
 
 
 class Filter(NamedTuple):
@@ -28,7 +28,7 @@ class Filter(NamedTuple):
     popularity: float = 0.0
 
 
-_CHOICES = {
+_CHOICES: dict[str, tuple[Any, ...]] = {
     "rank": (2, 4, 8, 16, 32, 64, 128, 256),
     "steepness": (2, 4, 8, 64),
     "popularity": (-0.2, -0.1, 0.0, 0.1, 0.2),
@@ -63,7 +63,7 @@ class Spectrum:
 def _climbed(how: Filter, merit: Callable[[Filter], float]) -> tuple[float, Filter]:
     tried = {how: merit(how)}
     for name in (*_CHOICES, "rank"):
-        options = [how._replace(**{name: value}) for value in _CHOICES[name]]  # type: ignore[attr-defined]
+        options = [how._replace(**{name: value}) for value in _CHOICES[name]]
         tried |= {option: merit(option) for option in options if option not in tried}
         how = max(tried, key=tried.__getitem__)
     return tried[how], how
@@ -76,17 +76,18 @@ def _tuned(graph: Pattern, side: Tensor) -> Filter:
         return Filter()
     held, kept = edges[:, Draws(0, "filter").permutation(edges.shape[1])].tensor_split([count], 1)
     rest = undirected(kept[0], kept[1], graph.num_rows).pattern
-    ranking, results = Ranking(rest, held, side), []
+    ranking, results = Ranking(rest, held, side, _JUDGES), []
     for powers in _DEGREE_POWERS:
         spectrum = Spectrum(rest, side, *powers)
 
         def merit(how: Filter, spectrum: Spectrum = spectrum) -> float:
-            return ranking.scores(spectrum.filtered(how), _JUDGED_AT)[f"recall@{_JUDGED_AT}"]
+            return ranking.recall(spectrum.filtered(how), _JUDGED_AT)
 
         results.append(_climbed(Filter(*powers), merit))
     return max(results)[1]
 
 
+@reusing_memory()
 def link_factors(graph: Pattern, side: Tensor) -> Tensor:
     """A row for each node. Two nodes of different sides score the product of theirs."""
     how = _tuned(graph, side)

@@ -45,6 +45,14 @@ class Comparison:
     def untrained(self) -> Any:
         return fitted_copy(self.model, self.inputs, epochs=0)
 
+    @property
+    def same_as_trained(self) -> list[str]:
+        """Propagation is its own untrained model and, as fitted here with its defaults, the baseline."""
+        model = self.model
+        if model.trains or not was_fitted_on(model, self.inputs) or model.history_.is_warm:
+            return []
+        return ["untrained", *["training_free"] * (model.settings.model_dump(exclude_defaults=True).keys() <= {"seed"})]
+
     def embeddings(self, trained: Callable[[], Tensor] | None = None) -> dict[str, Callable[[], Tensor]]:
         """Functions, so that only one array need be held at a time."""
         model, inputs = self.model, self.inputs
@@ -149,6 +157,9 @@ def evaluate_checked(
         graphs = {subject: score.to_json() for subject, score in comparison.graph_scores(task).items()}
     scores: dict[str, dict[str, Any]] = {"gcn": graphs, "probe": {}, "clustering": {}, "smoothness": {}}
     for subject, make in inputs.runtime.progress.track([*comparison.embeddings(embeddings).items()], "Scoring"):
+        if subject in comparison.same_as_trained:
+            scores = {kind: rows | ({subject: rows["trained"]} if rows else {}) for kind, rows in scores.items()}
+            continue
         vectors = make()
         scores["probe"][subject] = (probe := fit_probe(vectors, task)).score.to_json()
         if keep and subject == "trained":

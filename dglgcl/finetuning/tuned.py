@@ -1,7 +1,6 @@
 """The result of fine-tuning: its predictions, and its file."""
 
 import dataclasses
-import tempfile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,12 @@ from dglgcl._storage import read_tensors, write_tensors
 from dglgcl._training import History
 from dglgcl._utils.devices import resolve_device
 from dglgcl._utils.errors import InputError
-from dglgcl._utils.files import writing
 from dglgcl._utils.randomness import seeded_torch
 from dglgcl._utils.ranks import joined_ranks
 from dglgcl.evaluation import Score
 from dglgcl.evaluation.answers import Answers
 from dglgcl.methods import method_named
-from dglgcl.methods.base import Method, read_model, restore_model, write_model
+from dglgcl.methods.base import Method, restore_model, stored_model
 
 from .examples import Attributes, TaskName, attribute_table, checked_inputs, example_of
 from .network import Downstream
@@ -74,10 +72,7 @@ def _file(path: str | PathLike[str]) -> Path:
 
 
 def _write(tuned: FineTuned, file: Path) -> None:
-    with writing(file), tempfile.TemporaryDirectory() as folder:
-        write_model(tuned.model, folder)
-        model, weights = read_model(folder)
-        weights = {name: tensor.clone() for name, tensor in weights.items()}  # The file must not stay mapped.
+    model, weights = stored_model(tuned.model)
     attributes, score = tuned.attributes_, tuned.score_
     columns, arrays = attributes.columns.stored() if attributes and attributes.columns else (None, {})
     description = {

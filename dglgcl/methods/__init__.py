@@ -48,6 +48,8 @@ def load(path: str | PathLike[str], *, device: str | torch.device = "auto", enco
     A file holds no code, so a model that was trained with your own encoder needs one of the same shape.
     """
     target, (description, tensors) = resolve_device(device), read_model(path)
+    if "answers" in description:
+        raise InputError(f"{path} holds a fine-tuned network or a probe; dglgcl.finetuning.load_tuned opens the first")
     try:
         return restore_model(method_named(description["method"]), description, tensors, target, encoder)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

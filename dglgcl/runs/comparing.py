@@ -41,15 +41,15 @@ def _suited(dataset: Dataset) -> list[str]:
     return ["sail", "ftgcl", "sublime", "autogcl", *["structural"] * (dataset.features is None)]
 
 
-def _judge(dataset: Dataset, seed: int) -> tuple[Dataset, _Judge, str, str]:
-    """What the methods may see, what scores them, its metric's name, and a digest of what it scores with."""
+def _judge(dataset: Dataset, seed: int) -> tuple[Dataset, _Judge, str, int, str]:
+    """What the methods may see, what scores them, its metric's name, its validation rows, and a digest of those."""
     if dataset.labels is not None:
         task = Task(dataset)
 
         def by_labels(vectors: Tensor) -> dict[str, float]:
             return {"valid": (score := probe_score(vectors, task)).valid, "test": score.test()}
 
-        return dataset, by_labels, METRIC_NAMES[task.metric], task.digest()
+        return dataset, by_labels, METRIC_NAMES[task.metric], len(task.split.valid), task.digest()
     if dataset.graph is None or dataset.is_collection:
         raise InputError(f"{dataset.name} has neither labels nor one graph's links to rank the methods by")
     edges = split_edges(dataset.graph, seed)
@@ -57,7 +57,7 @@ def _judge(dataset: Dataset, seed: int) -> tuple[Dataset, _Judge, str, str]:
     def by_links(vectors: Tensor) -> dict[str, float]:
         return {part: link_scores(vectors, getattr(edges, part))["auc"] for part in ("valid", "test")}
 
-    return replace(dataset, graph=edges.graph), by_links, LINK_AUC, str(seed)
+    return replace(dataset, graph=edges.graph), by_links, LINK_AUC, len(edges.valid.is_edge), str(seed)
 
 
 def _measured(model: Method[Any], inputs: Inputs, seed: int, judge: _Judge, folder: Path) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def compare(
         folder.check_replaceable([_RESULTS, TABLE, REPORT], source.files())
         dataset, inputs = source.load(runtime.progress), dict[Any, Inputs]()
         models = _models(methods, dataset, {"device": device} | (settings or {}))
-        seen, judge, metric, judged_by = _judge(dataset, source.split_number)
+        seen, judge, metric, rows, judged_by = _judge(dataset, source.split_number)
 
         def inputs_of(model: Method[Any]) -> Inputs:
             kind = (
@@ -163,7 +163,7 @@ def compare(
                 with contextlib.suppress(OSError):
                     saving.rmdir()
             results[name] += [stored["fits"][key]] if key in stored["fits"] else []
-        standings = Standings.of(dataset.name, metric, results)
+        standings = Standings.of(dataset.name, metric, rows, results)
         standings.write(folder, describe_data(dataset))
         runtime.progress.say(standings, "", describe_data(dataset), f"Saved to {folder.folder / REPORT}")
     return standings

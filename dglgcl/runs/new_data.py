@@ -67,6 +67,7 @@ def _by_probe(run: RunFolder, source: Source | None, smooth: bool | None, device
     predictor = saved_predictor(run, device, Runtime(progress=shown))
     hops = predictor.hops[source is not None]
     hops = hops if smooth is None else (hops or USUAL_HOPS) * smooth
+    ids: Any
     if source is None:
         ids, types, graph = run.node_ids(), run.node_types(), run.edges() if hops else None
         vectors = run.embeddings((len(ids), len(predictor.weight)))

@@ -50,10 +50,11 @@ def _write_ids(path: Path, inputs: Inputs, ids: NDArray[Any] | None) -> None:
 
 def _write_links(folder: Path, inputs: Inputs) -> None:
     """So that queries and smoothing need no data."""
-    graph, kinds = inputs.graph.to("cpu"), inputs.types and inputs.types.nodes
+    graph, kinds = inputs.graph.to("cpu"), inputs.types.nodes if inputs.types else None
     arrays: dict[str, Any] = {"indptr": graph.pattern.indptr.numpy(), "indices": graph.pattern.indices.numpy()}
+    arrays |= {"weights": graph.values.numpy()} if (graph.values != 1).any() else {}
     with atomically(folder / EDGES) as file:
-        np.savez(file, **arrays, **({"weights": graph.values.numpy()} if (graph.values != 1).any() else {}))
+        np.savez(file, **arrays)
     if (side := first_side(graph.pattern, kinds)) is not None:
         with inputs.runtime.progress.task("Fitting the link score"):
             save_array(folder / LINKS, link_factors(graph.pattern, side).numpy())

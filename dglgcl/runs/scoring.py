@@ -60,7 +60,8 @@ def score_labels(
         scores = evaluate_checked(model, inputs, task, lambda: run.embeddings(shape), keep)
     costs = {"evaluation_seconds": time.perf_counter() - started, "evaluation_peak_memory_bytes": peak_memory()}
     scored_on = {"source": source.to_json(), "digest": task.digest()}
-    run.add_metrics({"scores": scores, "split": source.to_json()["split"], "scored_on": scored_on, **costs})
+    split = {"split": source.to_json()["split"], "validation_rows": len(task.split.valid)}
+    run.add_metrics({"scores": scores, **split, "scored_on": scored_on, **costs})
     progress.say(*score_tables(run.metrics()["data"], scores))
 
 

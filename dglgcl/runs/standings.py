@@ -35,20 +35,28 @@ class Standings:
     rows: list[dict[str, Any]]
     """One for each method, the best validation score first. A spread is the standard deviation over the seeds."""
     failures: dict[str, str]
+    validation_rows: int
 
     @staticmethod
-    def of(data: str, metric: str, results: dict[str, list[dict[str, Any]]]) -> "Standings":
+    def of(data: str, metric: str, validation_rows: int, results: dict[str, list[dict[str, Any]]]) -> "Standings":
         failures = {name: fit["error"] for name, fits in results.items() for fit in fits if "error" in fit}
         rows = [_row(name, fits) for name, fits in results.items() if name not in failures]
         if not rows:
             raise InputError(f"every method failed: {next(iter(failures.values()))}")
         return Standings(
-            data, metric, sorted(rows, key=lambda row: row["valid"] * (1 if metric == "RMSE" else -1)), failures
+            data,
+            metric,
+            sorted(rows, key=lambda row: row["valid"] * (1 if metric == "RMSE" else -1)),
+            failures,
+            validation_rows,
         )
 
     def _is_ahead(self, row: dict[str, Any], other: dict[str, Any]) -> bool:
         spread = max(row["valid_spread"] or 0, other["valid_spread"] or 0)
-        return lead(row["valid"], other["valid"], self.metric) >= 1 and abs(row["valid"] - other["valid"]) > spread
+        return (
+            lead(row["valid"], other["valid"], self.metric, self.validation_rows) >= 1
+            and abs(row["valid"] - other["valid"]) > spread
+        )
 
     @property
     def verdict(self) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dglgcl._graph import node_types_of, relations_of
 from dglgcl.data import Dataset
 from dglgcl.data.targets import has_label, kind_of
-from dglgcl.methods.base import Method, fit_of
+from dglgcl.methods.base import Method
 
 
 def describe_data(dataset: Dataset) -> str:
@@ -81,7 +81,7 @@ def describe_training(model: Method[Any], seconds: float) -> str:
         return f"{model.describe()}: no training; fitted in {seconds:.1f} s on {model.device}"
     batches = f"sampled batches of {s.batch_size:,}" if s.batch_size else "the full graph"
     length = f"{s.epochs} epochs"
-    if model.history_.stopped_early or fit_of(model).warm_from:
+    if model.history_.stopped_early or model.history_.is_warm:
         how = "stopped early after" if model.history_.stopped_early else "a warm start of"
         length = f"{how} {len(model.history_.losses):,} steps"
     text = f"{model.describe()}: {length} on {batches} in {seconds:.1f} s on {model.device}"

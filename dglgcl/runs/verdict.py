@@ -10,7 +10,8 @@ METRIC_NAMES = {
     "rmse": "RMSE",
 }
 LINK_AUC = "link AUC"
-_CLEAR_POINTS, _CLEAR_SHARE = 0.5, 0.01
+_CLEAR_POINTS = 0.5
+_CHANCE_POINTS = 20  # Over the root of the rows: the standard error of a difference, if 4% of the rows differ.
 _BASELINES = {
     "untrained": "the untrained model",
     "training_free": "the training-free baseline",
@@ -22,9 +23,10 @@ def shown(value: float, metric: str) -> str:
     return f"{value:.4g}" if metric == "RMSE" else f"{value:.1f}"
 
 
-def lead(value: float, other: float, metric: str) -> float:
-    """In units of the least difference that is worth telling."""
-    return (other - value) / (_CLEAR_SHARE * other or 1) if metric == "RMSE" else (value - other) / _CLEAR_POINTS
+def lead(value: float, other: float, metric: str, rows: int | None) -> float:
+    """In units of the least difference that is worth telling, with so many validation rows."""
+    points = max(_CLEAR_POINTS, _CHANCE_POINTS / rows**0.5 if rows else 0)
+    return (50 * (other - value) / (other or 1) if metric == "RMSE" else value - other) / points
 
 
 def _validation_scores(metrics: dict[str, Any]) -> tuple[str, dict[str, float]]:
@@ -47,9 +49,9 @@ def verdict(metrics: dict[str, Any]) -> str:
         return f"This run has no training{scored}."
     if not scores:
         return "Whether training helped is not known until the run is scored, with labels or with --links."
-    own = scores["trained"]
-    rival = min(_BASELINES.keys() & scores.keys(), key=lambda name: (lead(own, scores[name], metric), name))
-    gain = lead(own, scores[rival], metric)
+    own, rows = scores["trained"], metrics.get("validation_rows")
+    rival = min(_BASELINES.keys() & scores.keys(), key=lambda name: (lead(own, scores[name], metric, rows), name))
+    gain = lead(own, scores[rival], metric, rows)
     outcome = "helped" if gain >= 1 else "hurt" if gain <= -1 else "made no clear difference"
     against = f"against {shown(scores[rival], metric)} for {_BASELINES[rival]}"
     return f"Training {outcome}: validation {metric} is {shown(own, metric)}, {against}."

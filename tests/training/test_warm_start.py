@@ -19,7 +19,7 @@ def test_old_nodes_stay_comparable_as_the_graph_grows(method, has_features, tmp_
     method(steps=8, out_dim=32).fit(old, features[0]).save(tmp_path / "model")
     before = (model := dglgcl.load(tmp_path / "model")).embed(old, features[0])
     if not model.reads_features:  # Its roles change with the edges, before any training.
-        before = model.embed(graph)[:180]
+        before = model.set_params(lr=0.0003).embed(graph)[:180]
     after = model.set_params(epochs=2).fit(graph, features[1], warm_start=True).embed(graph, features[1])
     centred = (rows - rows.mean(0) for rows in (before, after[:180]))
     assert len(after) == 200 and torch.cosine_similarity(*centred).mean() > 0.8

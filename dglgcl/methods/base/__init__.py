@@ -13,7 +13,7 @@ from .hooks import Hooks
 from .network import Network
 from .node_method import GraphLearner, NodeMethod
 from .node_settings import NodeSettings, ReadoutSettings, ResolvedInput, encoder_width, node_defaults
-from .storage import MODEL_FILE, read_model, restore_model, write_model
+from .storage import MODEL_FILE, read_model, restore_model, stored_model, write_model
 from .trainer import (
     describe_job,
     fitted_copy,

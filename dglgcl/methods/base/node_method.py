@@ -1,7 +1,8 @@
 """What the methods for the nodes of one graph share: their input features and the multi-scale readout."""
 
 from abc import abstractmethod
-from itertools import chain
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -19,7 +20,9 @@ from .network import Network
 from .node_settings import NodeSettings
 
 _S = TypeVar("_S", bound=NodeSettings)
+_Once = Callable[[str, Callable[[], Any]], Any]
 _FITTED_ROWS = 8192
+_KEPT_UP_TO = 300_000
 _PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4, "roles": 1.0, "near_roles": 0.7}
 # An untrained encoder repeats two of the scales. Each pair shares one weight, so it starts as the plain readout.
 _WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "encoded"], 0.7)
@@ -100,39 +103,60 @@ class NodeMethod(Method[_S]):
         assert self.types_ is not None
         return checked_types(inputs.types, self.types_).roles(self.types_).to(self.device)
 
-    def _typed_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix) -> Scales:
+    def _typed_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix, once: _Once) -> Scales:
         if not (self.types_ and self.network_.readout and (basis := self.network_.readout.roles)):
             return
         yield "roles", (roles := basis(self._roles(inputs), inputs.runtime))
         yield "near_roles", next(ranges(roles, operator, NEAR_HOPS, inputs.runtime))
         del roles
         types = checked_types(inputs.types, self.types_)
-        relations = types.relation_numbers(self.types_)
-        for number, (relation, against) in enumerate(self.types_.paths):
+        relations, spread_out = types.relation_numbers(self.types_), inputs.runtime.new_array(self.device, *own.shape)
+
+        def walk(relation: int, against: int) -> tuple[Tensor, Tensor]:
             nodes, path = types.path(relations == relation, against)
-            yield f"{PATH}{number}", along(own, nodes.to(self.device), path.to(self.device), inputs.runtime)
+            return (nodes := nodes.to(self.device)), along(own.index_select(0, nodes), path.to(self.device))
+
+        for number, (relation, against) in enumerate(self.types_.paths):
+            nodes, sums = once(f"{against} {self.types_.relations[relation]}", partial(walk, relation, against))
+            yield f"{PATH}{number}", spread_out.zero_().index_copy_(0, nodes, sums)
+
+    def _plain_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix) -> Scales:
+        """Those that no encoder has a part in. Where they are small enough to keep, they are computed once."""
+        s, graph, keeps = self.settings_, self.given_graph(inputs) or operator, len(inputs) <= _KEPT_UP_TO
+
+        def version(*tensors: Tensor) -> str:
+            return digest_of(tensor.numpy(force=True) for tensor in tensors) if keeps else ""
+
+        of_own = version(own)
+
+        def once(name: str, compute: Callable[[], Any], depends_on: Any = None) -> Any:
+            return inputs.remembered(name, compute, (of_own, depends_on)) if keeps else compute()
+
+        def both_ranges() -> Any:
+            reached = ranges(own, operator, s.far_hops, inputs.runtime)
+            return [rows.clone() for rows in reached] if keeps else reached
+
+        yield "own", own
+        carrier = s.far_hops, version(operator.pattern.indices, operator.values)
+        yield from zip(["near", "far"], once("ranges", both_ranges, carrier), strict=True)
+        yield from self._typed_scales(inputs, own, operator, once)
+        if s.region_dim:
+            yield (
+                "regions",
+                once("regions", lambda: regions(own, graph, s.region_dim), (s.region_dim, version(graph.values))),
+            )
 
     def _scales(self, inputs: Inputs, picked: Tensor | None = None) -> Scales:
         """What the readout joins, one array at a time. The ranges reach the whole graph, however few the `picked`."""
         assert self.network_.readout is not None
-        s, prepared = self.settings_, self.prepare(inputs)
-        if s.encoder_dim:
+        prepared = self.prepare(inputs)
+        if self.settings_.encoder_dim:
             yield from self._encoder_scales(prepared, picked)
         own, operator = self.network_.readout.basis(prepared.features, inputs.runtime), prepared.graph
         del prepared
         operator = self.readout_operator(inputs, operator)
-        scales = chain(
-            [("own", own)],
-            zip(["near", "far"], ranges(own, operator, s.far_hops, inputs.runtime), strict=True),
-            self._typed_scales(inputs, own, operator),
-        )
-        for name, rows in scales:
+        for name, rows in self._plain_scales(inputs, own, operator):
             yield name, take_rows(rows, picked).to_dense()
-        if s.region_dim:
-            graph = self.given_graph(inputs) or operator
-            key = s.region_dim, digest_of([own.numpy(force=True), graph.values.numpy(force=True)])
-            rows = inputs.remembered(key, lambda: regions(own, graph, s.region_dim))
-            yield "regions", take_rows(rows, picked).to_dense()
 
     @torch.no_grad()
     def after_training(self, inputs: Inputs) -> Tensor | None:

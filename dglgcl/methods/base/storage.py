@@ -11,6 +11,7 @@ from dglgcl._inputs import TableEncoder, TypeSchema
 from dglgcl._storage import read_tensors, upgraded_model, write_tensors
 from dglgcl._training import History
 from dglgcl._utils.errors import InputError
+from dglgcl._utils.versions import FORMAT_VERSION
 
 from .arguments import Arguments, over_preset
 from .fit import Fit
@@ -30,7 +31,7 @@ def check_has_own_name(model: Hooks[Any]) -> None:
         raise InputError(f"{kind.__name__} would be loaded as {model.title}; give it a `name`, and register it")
 
 
-def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
+def stored_model(model: Hooks[Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
     check_has_own_name(model)
     columns, arrays = model.columns_.stored() if model.columns_ else (None, {})
     description = {
@@ -49,7 +50,11 @@ def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
     }
     marked = {} if model.selected_on_ is None else {_SELECTED_ON: model.selected_on_}
     marked |= {_COLUMNS + name: array for name, array in arrays.items()}
-    write_tensors(_model_file(path), description, model.network_.state_dict() | marked)
+    return {"format_version": FORMAT_VERSION} | description, model.network_.state_dict() | marked
+
+
+def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
+    write_tensors(_model_file(path), *stored_model(model))
 
 
 def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -73,7 +73,7 @@ def fitted_copy(
                 rows = encode(model, inputs, Draws(0, "collapse").subset(len(inputs), _CHECKED_ROWS))
     if rows is not None:
         check_not_collapsed(rows, inputs)
-    model.history_.searches = sorted(searches)
+    model.history_.searches, model.history_.is_warm = sorted(searches), warm_from is not None
     return model
 
 

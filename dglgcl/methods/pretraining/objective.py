@@ -97,8 +97,8 @@ class StructuralObjective(Objective):
         s = self.settings
         ids = batch.nodes.cpu() if self.counts_graphs else torch.tensor([batch.number % len(self.corpus)])
         part = self.corpus.take_graphs(ids)
-        graph, members = part.graph.pattern, part.members
-        assert members is not None and part.clusters is not None
+        graph, members, clusters = part.graph.pattern, part.members, part.clusters
+        assert members is not None and clusters is not None
         kept = keep_mask(graph.num_entries, s.edge_drop, draws.seed())
         kept = torch.where(graph.rows < graph.indices, kept, kept[graph.mirror])
         # The features come from what is left: those of the intact graph would give the deleted edges away.
@@ -107,7 +107,7 @@ class StructuralObjective(Objective):
         tasks = [
             ("link", s.link_weight, lambda: self.link_loss(for_link, graph, members, ~kept, draws)),
             ("rank", s.rank_weight, lambda: self.rank_loss(for_rank, part.features.to_dense(), members, draws)),
-            ("cluster", s.cluster_weight, lambda: self.cluster_loss(for_cluster, part.clusters, members, draws)),
+            ("cluster", s.cluster_weight, lambda: self.cluster_loss(for_cluster, clusters, members, draws)),
         ]
         return self.total(**{name: weight * loss() for name, weight, loss in tasks if weight})
 

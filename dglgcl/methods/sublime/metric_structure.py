@@ -54,7 +54,8 @@ class MetricStructure(Structure):
         """With a `context`, the learner reads that in place of the features. `relations` are of `given`'s entries."""
         super().__init__(features, given, settings, sampler, runtime)
         self.learner, self._context = learner, context
-        self.relation_weights, self._relations = (None, None) if relations is None else relations
+        self.relation_weights = relations[0] if relations else None
+        self._relations = relations[1] if relations else None
         self._hops = gcn_operator(given) if given is not None and settings.learner == "gnn" else None
         if self.kept is not None:
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
