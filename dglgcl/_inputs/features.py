@@ -1,6 +1,7 @@
 """Checking users' features, and choosing their dense or sparse form."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ def _as_given(features: Any) -> Matrix:
         return features
     if features is None:
         raise InputError("features are needed: a matrix with a row for each node")
+    if isinstance(features, Mapping):
+        raise InputError("features by type need a heterograph; give others one table, with ids like 'user:3' as index")
     shape = tuple(np.shape(features))
     if len(shape) != 2 or 0 in shape:
         raise InputError(f"features must be a matrix with a row for each node, not of shape {shape}")

@@ -12,7 +12,7 @@ from dglgcl._utils.errors import InputError
 
 from .columns import as_table
 from .node_ids import as_node_ids, with_type
-from .schema import id_texts
+from .schema import id_texts, in_node_order
 
 _UNNAMED = ["_E"]
 
@@ -45,11 +45,10 @@ def from_pyg_heterograph(data: Any) -> dgl.DGLGraph:
 
 def _joined_features(features: Mapping[str, Any], counts: dict[str, int]) -> pa.Table | None:
     """Each type has columns of its own, which are empty for the other nodes."""
-    if unknown := features.keys() - counts.keys():
-        raise InputError(f"there are features for {min(unknown)!r}, but the node types are {', '.join(counts)}")
     tables = []
     for kind, count in counts.items():
-        table = pa.table({"": pa.nulls(count)}) if features.get(kind) is None else as_table(features[kind])
+        rows = in_node_order(features.get(kind), None)
+        table = pa.table({"": pa.nulls(count)}) if rows is None else as_table(rows)
         if len(table) != count:
             raise InputError(f"the features of {kind!r} have {len(table)} rows, but it has {count} nodes")
         tables.append(table.rename_columns([name and f"{kind}: {name}" for name in table.column_names]))
@@ -77,6 +76,8 @@ def flattened(graph: dgl.DGLGraph, features: Any = None) -> tuple[dgl.DGLGraph, 
         flat.edata["w"] = joined
     if features is None:
         features = {kind: graph.nodes[kind].data.get("feat") for kind in counts}
+    elif isinstance(features, Mapping) and (unknown := features.keys() - counts.keys()):
+        raise InputError(f"there are features for {min(unknown)!r}, but the node types are {', '.join(counts)}")
     if len(counts) == 1:
         flat.node_ids = getattr(graph, "node_ids", None)
         return flat, features.get(graph.ntypes[0]) if isinstance(features, Mapping) else features

@@ -13,7 +13,7 @@ from dglgcl._utils.devices import CPU, place
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.structure.local import structural_features
-from dglgcl_kernels import Matrix, Pattern, SparseMatrix, take_rows
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, sent, take_rows
 
 from .columns import Encoded, TableEncoder, encoded, needs_encoding
 from .features import check_features
@@ -115,18 +115,30 @@ class Inputs:
         """The rows of an embedding: nodes, or a collection's graphs."""
         return len(self.features) if self.members is None else self.members.num_rows
 
-    def take_graphs(self, ids: Tensor) -> "Inputs":
-        """Some graphs of a collection, by a few gathers and no loop."""
+    @cached_property
+    def _graph_sizes(self) -> Tensor:
+        """On the host, each graph's numbers of nodes, of entries and of any sparse features."""
         assert self.members is not None
-        members, nodes = self.members.take_rows(ids)
-        rows, entries = self.graph.pattern.take_rows(nodes)
+        starts, sparse = (
+            self.members.indptr,
+            [one for one in (self.graph, self.features) if isinstance(one, SparseMatrix)],
+        )
+        return torch.stack([starts, *(one.pattern.indptr[starts] for one in sparse)], 1).cpu().diff(dim=0)
+
+    def take_graphs(self, ids: Tensor) -> "Inputs":
+        """Some graphs of a collection, by a few gathers and no loop. With `ids` on the host, it waits for no GPU."""
+        assert self.members is not None
+        sizes, ids = self._graph_sizes[ids.cpu()].sum(0).tolist(), sent(ids, self.graph.device)
+        members, nodes = self.members.take_rows(ids, sizes[0])
+        rows, entries = self.graph.pattern.take_rows(nodes, sizes[1])
         local = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
         columns = rows.indices + (local - nodes).index_select(0, rows.rows)
         pattern = Pattern(rows.indptr, columns, len(nodes), symmetric=True)
+        x = self.features
         return replace(
             self,
             adjacency=SparseMatrix(pattern, self.graph.values.index_select(0, entries)),
-            features=take_rows(self.features, nodes),
+            features=take_rows(x, nodes) if isinstance(x, Tensor) else x.take_rows(nodes, sizes[2]),
             members=Pattern(members.indptr, local, len(nodes)),
             edge_features=None if self.edge_features is None else self.edge_features.index_select(0, entries),
             labels=None if self.labels is None else self.labels[ids],

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
@@ -99,6 +100,18 @@ def edge_arrays(
 def node_type_arrays(types: NDArray[Any], names: Sequence[str]) -> Arrays:
     """Each node's place in `names`. The ids in "node_names" must be `with_type`."""
     return {"node_types": types.astype(np.int32)} | packed("node_type_names", list(names))
+
+
+def types_by_prefix(ids: pa.Array, names: Sequence[str]) -> NDArray[Any]:
+    """The place in `names` of the type that each id starts with."""
+    numbers = np.full(len(ids), -1, np.int32)
+    for name in sorted(names, key=len):  # A type's name may have a colon too.
+        numbers[np.asarray(pc.starts_with(ids, f"{name}:"))] = names.index(name)
+    if (numbers < 0).any():
+        raise InputError(
+            f"the node {ids[int(numbers.argmin())].as_py()!r} has no edge, and no type as in '{names[0]}:3'"
+        )
+    return numbers
 
 
 def counted_node_arrays(sizes: Mapping[str, int], first: int = 0) -> Arrays:

@@ -17,7 +17,7 @@ from dglgcl._utils.progress import Progress
 from .assembly import Arrays
 
 _CHECKSUMS = "checksums.json"
-_LAYOUT = 7  # Raise it when a reader's arrays change.
+_LAYOUT = 8  # Raise it when a reader's arrays change.
 
 
 def _mapped(entry: Path) -> Arrays:

@@ -27,6 +27,8 @@ from dglgcl._utils.runtime import running
 from dglgcl.knn.search import Metric, check_k, nearest_neighbors
 from dglgcl_kernels import Pattern, reusing_memory
 
+from .assembly import types_by_prefix
+
 
 def _graph(sources: Any, targets: Any, size: int, weights: Any, ids: Any = None) -> dgl.DGLGraph:
     check_size(size, 0)
@@ -116,7 +118,7 @@ def from_dataframe(
     ids are sorted. Either way the graph's `node_ids` lists them.
 
     `relation` names a column, and makes the edges directed. With `types=("user", "item")`, the columns hold nodes of
-    different kinds, whose ids become `user:3` and `item:3`.
+    different kinds, whose ids become `user:3` and `item:3`. So do columns `source_type` and `target_type`.
     """
     weight = "weight" if weight is None and "weight" in edges.columns else weight
     if absent := [
@@ -125,8 +127,9 @@ def from_dataframe(
         raise InputError(f"there is no column {absent[0]!r}; there are {', '.join(map(repr, edges.columns))}")
     given = np.concatenate([np.asarray(edges[name]) for name in (source, target)])
     ends = _ids_as_text(given, "edges")
-    if types:
-        ends = with_type(pa.array(np.repeat(types, len(edges))), ends)
+    kinds = as_text(np.repeat(types, len(edges))) if types else _end_types(edges, source, target)
+    if kinds is not None:
+        ends = with_type(kinds, ends)
         given = np.asarray(ends)
     if nodes is None:
         distinct, place = numbered(ends)
@@ -139,11 +142,19 @@ def from_dataframe(
         if ((place := places(ends, known)) < 0).any():
             raise InputError(f"the edges name {given[place.argmin()]!r}, which is not in nodes")
     graph = _graph(place[: len(edges)], place[len(edges) :], len(ids), None if weight is None else edges[weight], ids)
-    if types:
-        set_node_types(
-            graph, torch.tensor([not one.startswith(f"{types[0]}:") for one in ids]).int(), list(dict.fromkeys(types))
-        )
+    if kinds is not None:
+        names = list(dict.fromkeys(types)) if types else numbered(kinds)[0].to_pylist()
+        set_node_types(graph, torch.from_numpy(types_by_prefix(as_text(ids), names)), names)
     return graph if relation is None else _with_relations(graph, np.asarray(edges[relation]))
+
+
+def _end_types(edges: Any, source: str, target: str) -> pa.Array | None:
+    """The type of each source and then of each target, if columns name several."""
+    columns = [f"{str(name).removesuffix('_id')}_type" for name in (source, target)]
+    if not all(name in edges.columns for name in columns):
+        return None
+    kinds = _ids_as_text(np.concatenate([np.asarray(edges[name]) for name in columns]), " or ".join(columns))
+    return kinds if len(kinds.unique()) > 1 else None
 
 
 def _ids_as_text(ids: Any, what: str) -> pa.Array:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._graph import dgl, type_of_each_node
-from dglgcl._inputs import as_text
+from dglgcl._inputs import as_text, is_heterograph, is_pyg_heterograph, unpacked_graph
 from dglgcl._utils.errors import InputError
 
 from .targets import UNLABELLED as UNLABELLED
@@ -48,6 +48,14 @@ class Dataset:
     """The columns of a table that the features come from."""
     notes: tuple[str, ...] = ()
     """How a user's tables were understood."""
+
+    def __post_init__(self) -> None:
+        """A heterograph becomes one graph with types, so that rows are counted and named as a model's are."""
+        if not self.per_graph and (is_heterograph(self.graph) or is_pyg_heterograph(self.graph)):
+            graph, features = unpacked_graph(self.graph, self.features)
+            vars(self).update(graph=graph, features=features)
+            if self.node_ids is None:
+                vars(self)["node_ids"] = graph.node_ids
 
     @property
     def is_collection(self) -> bool:

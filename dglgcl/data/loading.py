@@ -107,6 +107,7 @@ def load_dataset(
     tables = [Path(features)] if isinstance(features, str | PathLike) else list(map(Path, features or ()))
     given = {role: Path(file) for role, file in (("labels", labels), ("split", split_file)) if file}
     options = options_by_role(read or {}, [*given, *["features"] * bool(tables)])
+    options["features"] = options["features"].model_copy(update={"is_shared": len(tables) > 1})
     for role, file in [*(("features", table) for table in tables), *given.items()]:
         if not file.is_file():
             raise InputError(f"the {role} file {file} does not exist")

@@ -13,6 +13,7 @@ from dglgcl._utils.limits import require_memory
 UNLABELLED = -1
 Kind = Literal["classes", "regression", "multi-label"]
 METRICS = ("accuracy", "roc_auc", "f1", "ap", "rmse")
+METRIC_OF = {None: "accuracy", "classes": "accuracy", "regression": "rmse", "multi-label": "f1"}
 
 
 def kind_of(labels: Tensor, metric: str) -> Kind:

@@ -38,6 +38,23 @@ def test_matrix_market_scipy_and_dgl_files():
     assert load_dataset("graph.mtx").node_ids.tolist() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    ("labels", "task", "metric"),
+    [
+        ([[0.5], [1], [np.nan], [2]], None, "rmse"),
+        ([[1, 1], [0, 1], [1, 0], [0, 0]], None, "f1"),
+        ([[3, 1], [0, 7], [1, 0], [0, 0]], "regression", "rmse"),
+    ],
+)
+def test_a_dgl_files_labels_give_the_task(labels, task, metric):
+    (graph := dglgcl.from_scipy(WEIGHTS)).ndata["label"] = torch.tensor(labels)
+    dgl.save_graphs("graph.dgl", graph)
+    data = load_dataset("graph.dgl", read={"task": task})
+    assert data.metric == metric and np.array_equal(data.labels, labels, equal_nan=True)
+    if task:
+        assert (data := load_dataset("graph.dgl")).labels is None and "task=regression" in data.notes[0]
+
+
 def test_a_dgl_file_that_is_cut_anywhere_is_refused():
     dgl.save_graphs("graph.dgl", dglgcl.from_scipy(WEIGHTS))
     content = Path("graph.dgl").read_bytes()

@@ -85,15 +85,17 @@ def test_every_form_gives_the_clean_result(form):
     assert edges_of(load_dataset(saved(SAVED_AS[form](EDGES)))) == WEIGHTS
     data = load_dataset(saved(EDGES), features=saved(SAVED_AS[form](FEATURES), "features.csv"))
     assert data.node_ids.tolist() == [*("7", "007", "Anna", "Bob", "Dora Lee", "José", "NA", "Zed")]
-    assert np.asarray(data.features)[:4, :: -1 if form == "reversed columns" else 1].tolist() == [
-        [3, 1],
-        [0.5, 15],
-        [1.5, 2],
-        [2.25, 3],
+    rows = data.features
+    if form == "an extra column":
+        assert rows.column(2)[0].as_py() == "a remark,\nin two lines"
+        rows = np.stack([rows["a"], rows["b"]], 1)
+    assert rows[:4].tolist() == [
+        row[:: -1 if form == "reversed columns" else 1] for row in ([3, 1], [0.5, 15], [1.5, 2], [2.25, 3])
     ]
     assert edges_of(data) == WEIGHTS and data.graph.in_degrees()[-1] == 0
     alone = load_dataset("features.csv")
-    assert alone.graph is None and alone.node_ids[:2].tolist() == ["Bob", "Anna"] and alone.features.shape == (8, 2)
+    assert alone.graph is None and alone.node_ids[:2].tolist() == ["Bob", "Anna"]
+    assert alone.features.shape[0] == 8 and alone.feature_names == data.feature_names
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -165,6 +167,9 @@ def test_any_names_stay_as_typed(pairs, separator):
         ('from,to\n5" disk,a\nb,3" disk\n', {('5" disk', "a"): 1, ('3" disk', "b"): 1}),
         ("from,to,time\n1,2,99\n2,3,98\n", {("1", "2"): 1, ("2", "3"): 1}),
         ("from,to,w\na,b,1.250\nb,c,2.000\n", {("a", "b"): 1.25, ("b", "c"): 2}),
+        ("from;to;w\na;b;1,200\nb;c;1,145.5\n", {("a", "b"): 1200, ("b", "c"): 1145.5}),
+        ("from;to;w\na;b;1,250\nb;c;1.145,5\n", {("a", "b"): 1.25, ("b", "c"): 1145.5}),
+        ("from;to;w\na;b;1,200\nb;c;1,000,000\n", {("a", "b"): 1200, ("b", "c"): 1e6}),
         ("from;to;w\na;b;1.250\nb;c;0.500\n", {("a", "b"): 1.25, ("b", "c"): 0.5}),
         ("(0, 1)\tb\t{}\nb\tc\t{'weight': 2.5}\n", {("(0, 1)", "b"): 1, ("b", "c"): 2.5}),
         ('"V1" "V2"\n"2" 1 2\n"7" 2 3\n', {("1", "2"): 1, ("2", "3"): 1}),
@@ -191,7 +196,6 @@ def test_headers_comments_and_edges_are_told_apart(text, expected):
         ("\nann,bob\ncy,di\n", "line 2: .*header=no", {"header": "no"}, {("ann", "bob"): 1, ("cy", "di"): 1}),
         ("who,whom\ncy,di\n", "line 1: .*header=yes", {"header": "yes"}, {("cy", "di"): 1}),
         ("from;to;w\na;b;1,250\n", "line 2: .*decimal=comma", {"decimal": "comma"}, {("a", "b"): 1.25}),
-        ("from;to;w\na;b;1,250.5\n", "line 2: .*decimal=point", {"decimal": "point"}, {("a", "b"): 1250.5}),
         ("from,to,w\na,b,2\nb,c,\n", "line 3: .*missing=zero", {"missing": "zero"}, {("a", "b"): 2}),
         ("from,to,w,n\na,b,high,3\n", "line 2: 'high'", {"weight": "n"}, {("a", "b"): 3}),
         (
@@ -240,6 +244,7 @@ def test_a_doubt_names_the_line_and_the_option_that_settles_it(text, message, re
         ("source,target\n", "no rows"),
         ("source,target\na,b\nSmith, Jo,c\n", "line 3: the row has more cells"),
         ("source target\n7 2 0.5\n2 3 0.5\n", "line 2: the row has more cells"),
+        ("from;to;w\na;b;1,145.5\nb;c;1.145,5\n", "line 3: '1.145,5' .* no finite number"),
         ("source\na\nb\n", "two columns"),
         ("Ann Lee E1 {}\nBob Ray E1 {}\n", "has a space"),
         ("source,target\n1,2,3\n2,3,4\n3,1,5\n", "more cells"),
@@ -266,7 +271,6 @@ def test_a_broken_edge_list(text, message):
     [
         (("Bob,2.25,3\n", ""), "no row for 1 of the nodes, such as 'Bob'.*features.missing=zero"),
         (("Zed", "Bob"), "line 9: the id 'Bob' has a row already"),
-        (("-1,4", "-1,"), "line 4: .*features.missing=zero"),
         (("-1,4", "-1,#DIV/0!"), "line 4: '#DIV/0!'.*features.ignore=b"),
         (("Zed,3,3", "Total,20.75,29"), "line 9: this row is a total"),
     ],
@@ -308,6 +312,12 @@ def test_columns_keep_their_numbers_past_an_empty_one():
     assert edges_of(load_dataset(saved("1,,2,9\n"), read={"source": 1, "target": 3, "weight": 4})) == {("1", "2"): 9}
 
 
+def test_an_empty_feature_cell_stays_empty_or_is_zero():
+    files = {"data": saved(EDGES), "features": saved(FEATURES.replace("7,3,1\n", "7,3,\n"), "features.csv")}
+    assert load_dataset(**files).features["b"].to_pylist()[:2] == [None, 15]
+    assert load_dataset(**files, read={"features.missing": "zero"}).features[0].tolist() == [3, 0]
+
+
 def test_missing_feature_rows_can_be_zero():
     features = saved(FEATURES.replace("7,3,1\n", ""), "features.csv")
     assert load_dataset(saved(EDGES), features=features, read={"features.missing": "zero"}).features[0].tolist() == [
@@ -339,10 +349,18 @@ def test_numbers_as_labels_and_na_among_names():
         load_dataset(edges, labels=saved("1,EU\n2,NA\n3,EU\n", "y.csv"))
     for unknown, expected in (("nothing", [0, 1, 0]), ("NA", [0, -1, 0])):
         assert load_dataset(edges, labels="y.csv", read={"labels.unknown": unknown}).labels.tolist() == expected
-    with pytest.raises(InputError, match=r"whole number, not 0\.5"):
-        load_dataset(edges, labels=saved("1,0.5\n2,1\n", "y.csv"))
+    amounts = load_dataset(edges, labels=saved("1,0.5\n2,1\n", "y.csv"))
+    assert amounts.metric == "rmse" and amounts.labels.nan_to_num(-9).tolist() == [[0.5], [1], [-9]]
     with pytest.raises(InputError, match="count from 0"):
         load_dataset(edges, labels=saved("0,a\n1,b\n2,a\n", "y.csv"))
+
+
+def test_sizes_are_amounts_though_small_ones_repeat():
+    edges = saved("".join(f"{n},{n + 1}\n" for n in range(999)))
+    sizes = np.random.default_rng(0).lognormal(3, 2, 1000).astype(int)
+    for values, metric in ((sizes, "rmse"), (np.arange(1000) % 100 * 110, "accuracy")):
+        labels = saved("".join(f"{n},{value}\n" for n, value in enumerate(values)), "y.csv")
+        assert len({*values}) < 500 and load_dataset(edges, labels=labels).metric == metric
 
 
 def test_a_split_from_a_table_or_arrays():

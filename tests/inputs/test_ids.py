@@ -27,7 +27,7 @@ def test_labels_and_splits_in_any_usual_form():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"labels": IDS * 0.4}, "whole numbers"),
+        ({"labels": IDS * 0.4, "metric": "roc_auc"}, "if they are amounts"),
         ({"labels": IDS[:50]}, "60 nodes"),
         ({"labels": IDS % 2 * 2 - 1}, "fewer than two classes"),
         ({"split": (IDS[:15], IDS[15:30], IDS[10:])}, "train and test splits of toy share 5"),

@@ -78,7 +78,9 @@ def test_what_is_unseen_or_empty_says_nothing():
     )
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M", "%Y/%m/%dT%H:%M"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M", "%Y/%m/%dT%H:%M", "%m/%d/%Y %I:%M:%S %p"]
+)
 def test_dates_as_people_write_them(form):
     times = pd.date_range("1969-12-20", periods=40, freq="31h")
     column = pa.chunked_array([list(times.strftime(form))])
@@ -157,3 +159,47 @@ def test_a_text_model_knows_words_that_the_table_lacks(tmp_path):
     new = pd.DataFrame({"about": ["a cow and a pig", "yellow and purple", "birch and pine trees"]})
     rows = dglgcl.load(tmp_path / "model").embed(None, pd.concat([frame, new], ignore_index=True))
     assert ((rows[60:] @ rows[:60].T).argmax(1) % 3).tolist() == [0, 1, 2]
+
+
+def test_a_flag_that_is_set_or_empty_is_a_feature():
+    rows = encode(pd.DataFrame({"essential": ["yes", None, "", "Yes"], "constant": "a"}))
+    assert rows.tolist() == [[1], [0], [0], [1]]
+
+
+def test_numbers_that_pandas_read_as_text_are_numbers():
+    frame = people()[["age", "city"]]
+    typed = frame.assign(age=["" if np.isnan(age) else str(age) for age in frame.age])
+    close(encode(typed), encode(frame))
+    others = as_table(pd.DataFrame({"zip": ["007", "120"] * 5, "Unnamed: 0": range(10)}))
+    assert list(map(kind_of, others.schema, others.columns)) == ["categories", "ids"]
+
+
+def test_a_zero_date_is_none():
+    assert np.isnan(seconds(pa.chunked_array([["0000-00-00", "2020-01-01", None]]), True)).tolist() == [1, 0, 1]
+
+
+def test_empty_cells_do_not_make_numbers_look_like_counts():
+    users, items = (pd.DataFrame(np.random.default_rng(0).normal(9, 1, (30, 40))).add_prefix(one) for one in "ui")
+    assert TableEncoder.fitted(as_table(pd.concat([users, items])), None, CPU).blocks[0].block.scaling == "standard"
+
+
+@pytest.mark.parametrize("values", [np.arange(60) % 3, np.arange(60) * 0.1])
+def test_a_renamed_copy_of_the_labels_is_no_feature_though_it_has_gaps(files, values):
+    people()[["age"]].assign(copy=np.where(np.arange(60) == 7, np.nan, values)).rename_axis("id").to_csv("nodes.csv")
+    pd.DataFrame({"label": values}).rename_axis("id").to_csv("labels.csv")
+    assert dglgcl.load_dataset("edges.csv", features="nodes.csv", labels="labels.csv").feature_names == ("age",)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e6])
+def test_a_few_giants_do_not_flatten_a_column(unit):
+    logarithms = np.random.default_rng(0).normal(0, 2.5, 500)
+    rows = encode(pd.DataFrame({"bytes": unit * np.exp(logarithms), "plain": logarithms}))
+    assert np.corrcoef(rows.T)[0, 1] > 0.85 and np.corrcoef(rows[:, 1], logarithms)[0, 1] == pytest.approx(1)
+
+
+def test_a_model_without_names_reads_every_column_of_numbers(files):
+    graph, frame = communities()[0], people()[["about", "customer_id"]].assign(height=np.arange(60.0) % 9)
+    frame.rename_axis("id").to_csv("nodes.csv")
+    model = dglgcl.Propagation().fit(graph, rows := frame.drop(columns="about").to_numpy())
+    data = dglgcl.load_dataset("edges.csv", features="nodes.csv")
+    close(model.embed(graph, data.features), model.embed(graph, rows))

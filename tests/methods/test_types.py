@@ -45,7 +45,8 @@ def test_roles_and_paths_are_their_dense_formulas(seed):
         steps = counts[relation].T if against else counts[relation]
         steps = steps / steps.sum(1, keepdim=True).clamp(min=1)
         expected = sum(steps.matrix_power(hops) for hops in range(1, 13)) @ own.double()
-        close(along(own, *types.path(types.relation_numbers(schema) == relation, against)), expected)
+        nodes, path = types.path(types.relation_numbers(schema) == relation, against)
+        close(torch.zeros_like(own).index_copy(0, nodes, along(own[nodes], path)), expected)
 
 
 @given(seeds)
@@ -156,6 +157,30 @@ def test_features_must_fit_their_type():
         dglgcl.SAIL().fit(graph, {"item": randn(3, 2)})
     with pytest.raises(InputError, match="features for 'items'"):
         dglgcl.SAIL().fit(graph, {"items": randn(20, 2)})
+    with pytest.raises(InputError, match="features for 'users'"):
+        dglgcl.SAIL().fit(dgl.heterograph({("user", "knows", "user"): ([0], [1])}), {"users": randn(2, 2)})
+    with pytest.raises(InputError, match="in order, or by its index"):
+        dglgcl.SAIL().fit(graph, {"item": pd.DataFrame({"price": range(20)})[::-1]})
+    with pytest.raises(InputError, match="by type need a heterograph"):
+        dglgcl.SAIL().fit(typed(), {"item": randn(30, 2)})
+
+
+def test_a_data_set_takes_a_heterograph():
+    features = {"item": pd.DataFrame({"colour": ["red", "blue"] * 10})}
+    data = Dataset("shop", shop(), features, np.r_[np.arange(20) % 2, [-1] * 34], ([0, 1], [2, 3], range(4, 20)))
+    model = dglgcl.Propagation().fit(shop(), features)
+    assert torch.equal(model.embed(data.graph, data.features), model.embed(shop(), features))
+    assert (data.node_ids[27], data.node_types[27]) == ("user:3", "user")
+    assert dglgcl.evaluate(model, data)["probe"]["trained"]["test"] > 70
+
+
+def test_a_data_frames_columns_of_types_keep_ids_apart():
+    edges = pd.DataFrame({"source": 1, "target": [1, 2], "source_type": "user", "target_type": ["item", "user"]})
+    data = Dataset("frame", graph := dglgcl.from_dataframe(edges), None)
+    assert graph.node_ids.tolist() == ["item:1", "user:1", "user:2"]
+    assert data.node_types.tolist() == ["item", "user", "user"]
+    with pytest.raises(InputError, match="'7' has no edge, and no type"):
+        dglgcl.from_dataframe(edges, nodes=[*graph.node_ids, "7"])
 
 
 def test_held_out_links_leave_no_typed_edge_behind():
@@ -176,7 +201,7 @@ def ratings(cli):
 def test_each_type_has_its_own_table_and_exports_carry_the_type(cli, ratings):
     assert cli("train sublime ratings.csv --features users.csv --features films.csv --epochs 2 --out run")[1] is None
     run = dglgcl.open_run("run")
-    assert run.model.columns_.kinds == {"users: age": "numbers", "films: genre": "categories"}
+    assert run.model.columns_.kinds == {"user: age": "numbers", "movie: genre": "categories"}
     assert cli("export run --out v.csv")[1] is cli("export run --graph --out g.parquet")[1] is None
     assert cli("report run")[1] is None
     table = pd.read_csv("v.csv")
@@ -195,3 +220,25 @@ def test_an_id_that_two_types_have_is_asked_about(cli, ratings):
     both.to_csv("both.csv", index=False)
     data = dglgcl.load_dataset("ratings.csv", features="both.csv")
     assert data.features[list(data.node_ids).index("movie:3")].tolist() == [22]
+
+
+def test_an_option_may_name_a_column_of_just_one_file(ratings):
+    pd.read_csv("users.csv").assign(height=range(20)).to_csv("users.csv", index=False)
+    files = {"data": "ratings.csv", "features": ["users.csv", "films.csv"]}
+    assert dglgcl.load_dataset(**files, read={"features.ignore": "age"}).feature_names == (
+        "user: height",
+        "movie: genre",
+    )
+    with pytest.raises(InputError, match="no file of features has a column 'aeg'"):
+        dglgcl.load_dataset(**files, read={"features.ignore": "aeg"})
+
+
+def test_a_files_name_tells_a_type_only_by_a_whole_word(ratings):
+    table = pd.read_csv("users.csv")
+    table.to_csv("newUsers2024.csv", index=False)
+    data = dglgcl.load_dataset("ratings.csv", features="newUsers2024.csv")
+    assert np.array_equal(data.features["age"].is_valid(), data.node_types == "user")
+    for name in ("movielens.csv", "users_and_movies.csv"):
+        table.to_csv(name, index=False)
+        with pytest.raises(InputError, match="more than one type has the id"):
+            dglgcl.load_dataset("ratings.csv", features=name)

@@ -26,10 +26,21 @@ _FITTED_ROWS, _ROWS_AT_ONCE = 60_000, 2**17
 _CATEGORY_WIDTH, _MOST_CATEGORIES = 64, 50_000
 _PERIODS = 86_400 * np.array([365.2425, 7, 1])  # A year, a week and a day.
 _CYCLE_WEIGHT = 0.5
+_LONG_TAIL = 5  # A standard deviation over a median.
 
 
 def _levels(column: pa.ChunkedArray) -> pa.Array:
     return pc.utf8_lower(pc.utf8_normalize(texts(column), "NFKC"))
+
+
+def _knees(values: NDArray[Any]) -> NDArray[Any]:
+    """The median size in each column with a long tail, as of prices or bytes, and NaN for the others."""
+    knees = np.full(values.shape[1], np.nan, np.float32)
+    for at, cells in enumerate(values.T):
+        sizes = np.abs(cells[np.isfinite(cells) & (cells != 0)], dtype=float)
+        if len(sizes) and sizes.std() > _LONG_TAIL * (median := np.median(sizes)):
+            knees[at] = median
+    return knees
 
 
 @dataclass
@@ -45,8 +56,11 @@ class _Block:
     """The words or categories that it knows."""
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
 
-    def _learn_terms(self, column: pa.ChunkedArray) -> None:
-        if self.kind == "text" and not self.text_model:
+    def _learn_terms(self, table: pa.Table) -> None:
+        column = table[self.names[0]]
+        if self.kind == "numbers":
+            self.arrays["knees"] = _knees(number_rows([table[name] for name in self.names], self.names))
+        elif self.kind == "text" and not self.text_model:
             self.terms, self.arrays = fit_words(texts(column).drop_null())
         elif self.kind == "categories":
             counts = pa.Table.from_struct_array(pc.value_counts(_levels(column).drop_null()))
@@ -65,7 +79,10 @@ class _Block:
         """NaN where a cell is empty or unknown."""
         column = table[self.names[0]]
         if self.kind in ("numbers", "vectors"):
-            return number_rows([table[name] for name in self.names], self.names)
+            rows = number_rows([table[name] for name in self.names], self.names)
+            if (knees := self.arrays.get("knees")) is not None:  # Or a few giants would make all other rows alike.
+                rows[:, knees > 0] = np.arcsinh(rows[:, knees > 0] / knees[knees > 0])
+            return rows
         if self.kind == "dates":
             times, (mean, spread) = seconds(column, self.day_first)[:, None], self.arrays["span"]
             angles = 2 * np.pi * (times / _PERIODS % 1)
@@ -92,21 +109,25 @@ class _Block:
 
     def fit(self, table: pa.Table, device: torch.device) -> float:
         """Returns the mean square length of its rows."""
+        has_gaps = self.kind == "categories" and texts(table[self.names[0]]).null_count > 0
         if len(self.names) == 1 and table[self.names[0]].null_count:
             table = table.select(self.names).drop_null()
         if len(table) > _FITTED_ROWS:
             table = table.select(self.names).take(np.sort(Draws(0, "columns").subset(len(table), _FITTED_ROWS).numpy()))
-        self._learn_terms(table[self.names[0]])
+        self._learn_terms(table)
         # A mean and a length need few rows, and a text model is slow.
         values = self._values(
             table.take(np.arange(0, len(table), 1 + len(table) // 4096)) if self.kind == "text" else table, device
         )
         present = ~np.isnan(values)
         self.arrays["fill"] = (np.nansum(values, 0, float) / present.sum(0).clip(1)).astype(np.float32)
+        if has_gaps and len(self.terms) == 1:  # A flag, such as "yes" or nothing, would equal its mean.
+            self.arrays["fill"][:] = 0
         values = values[present.any(1)]
         if self.kind in ("numbers", "vectors"):
             rows = check_features(np.where(np.isnan(values), self.arrays["fill"], values))
-            self.scaling = choose_scaling(check_features(np.nan_to_num(values)), None)
+            # Empty cells, as of another node type, must not make these look like sparse counts.
+            self.scaling = choose_scaling(check_features(np.resize(values[~np.isnan(values)], values.shape)), None)
             scaler = Scaler(self.scaling, values.shape[1])
             scaler.fit(rows.to_dense(), may_be_constant=True)
             self.arrays |= {name: tensor.numpy() for name, tensor in scaler.state_dict().items()}

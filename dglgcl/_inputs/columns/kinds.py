@@ -20,9 +20,13 @@ KIND = b"dglgcl.kind"
 """In a field's metadata, where a reader has settled it."""
 
 _SAMPLE = 10_000
-_ID_NAME = re.compile(r"(?i:(.*[ _])?(id|uuid|guid))|.*[a-z](Id|ID)")
+_ID_NAME = re.compile(r"(?i:(.*[ _])?(id|uuid|guid))|.*[a-z](Id|ID)|(.*: )?Unnamed: 0")
 _LABEL_NAME = re.compile(r"(?i)(.*: )?(labels?|class|target|split)")
-_DATE = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d).*)?$"
+_DATE = (
+    r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    r"(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d)[\d:.\pZ]*(?P<half>(?i:[ap]m))?.*)?$"
+)
+_NUMBER = r"^-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # 007 is a name.
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
 _SEVERAL_WORDS = r"\S[\s|;,]+\S|\p{Han}{2}|\p{Hiragana}|\p{Thai}"
 
@@ -30,6 +34,10 @@ _SEVERAL_WORDS = r"\S[\s|;,]+\S|\p{Han}{2}|\p{Hiragana}|\p{Thai}"
 def is_numeric(kind: pa.DataType) -> bool:
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(test(kind) for test in tests)
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), pa.large_string())
 
 
 def texts(column: pa.ChunkedArray) -> pa.Array:
@@ -43,16 +51,23 @@ def texts(column: pa.ChunkedArray) -> pa.Array:
 def seconds(column: pa.ChunkedArray, day_first: bool) -> NDArray[Any]:
     """Since 1970, on the local clock. NaN for a cell that is no date."""
     cells = pc.replace_substring_regex(texts(column), _YEAR_LAST, r"\3-\2-\1" if day_first else r"\3-\1-\2")
-    parts = pc.extract_regex(cells, _DATE).flatten()
+    *parts, half = pc.extract_regex(cells, _DATE).flatten()
     year, month, day, hour, minute = (np.asarray(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in parts)
+    hour = np.where(np.asarray(pc.utf8_length(half)) > 0, hour % 12, hour)
+    hour += 12 * np.asarray(pc.starts_with(half, "p", ignore_case=True).fill_null(False))
     months = np.nan_to_num(12 * (year - 1970) + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]").astype(float) + day - 1
-    return np.where((month <= 12) & (day <= 31), 86_400 * days + 3600 * hour + 60 * minute, np.nan)
+    is_date = (month * day > 0) & (month <= 12) & (day <= 31)  # Databases write 0000-00-00 for none.
+    return np.where(is_date, 86_400 * days + 3600 * hour + 60 * minute, np.nan)
 
 
 def is_day_first(column: pa.ChunkedArray) -> bool:
     """The order under which more cells are dates. A tie goes to the day, as most of the world writes it."""
     return bool(np.isnan(seconds(column, True)).sum() <= np.isnan(seconds(column, False)).sum())
+
+
+def _are_numbers(cells: pa.Array) -> bool:
+    return pc.all(pc.match_substring_regex(cells, _NUMBER)).as_py()
 
 
 def kind_of(field: pa.Field, column: pa.ChunkedArray) -> Kind:
@@ -77,6 +92,8 @@ def kind_of(field: pa.Field, column: pa.ChunkedArray) -> Kind:
         raise InputError(f"the column {field.name!r} holds {column.type}, of which no features can be made") from None
     if not len(cells):
         return "empty"
+    if not named_id and _are_numbers(cells) and _are_numbers(texts(present)):
+        return "numbers"
     distinct = pc.count_distinct(cells).as_py() / len(cells)
     if np.isnan(seconds(cells, is_day_first(cells))).mean() < 0.1:
         return "dates"
@@ -114,7 +131,7 @@ def needs_encoding(features: Any) -> bool:
         return False
     table = as_table(features)
     return any(
-        column.null_count or kind_of(field, column) != "numbers"
+        column.null_count or _is_text(column) or kind_of(field, column) != "numbers"
         for field, column in zip(table.schema, table.columns, strict=True)
     )
 
@@ -132,6 +149,7 @@ def number_rows(columns: list[pa.ChunkedArray], names: list[str]) -> NDArray[Any
                 parts[-1][present] = np.asarray(pc.list_flatten(column)).reshape(present.sum(), width["max"] or 0)
             else:
                 plain = column.cast(pa.int64()) if pa.types.is_duration(column.type) else column
+                plain = texts(plain) if _is_text(plain) else plain
                 parts.append(np.asarray(plain.cast(pa.float32(), safe=False))[:, None])
         except pa.ArrowException as error:
             raise InputError(f"the column {name!r} must hold numbers: {error}") from error
@@ -142,9 +160,12 @@ def numbers_in(features: Any, wanted: tuple[str, ...] | None) -> Tensor:
     """For a model that was fitted on numbers alone: its columns by name or, if it has no names, all numeric ones."""
     table = as_table(features)
     numeric = [
-        field.name
-        for field in table.schema
-        if field.name != ROW_IDS and is_numeric(getattr(field.type, "value_type", field.type))
+        name
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if name != ROW_IDS and not wanted
+        # A file's shop_id stays text, as it may be a category.
+        if is_numeric(getattr(column.type, "value_type", column.type))
+        or (_is_text(column) and _are_numbers(texts(column)))
     ]
     names = [name for name in table.column_names if name in (wanted or numeric)]
     if not names:

@@ -20,6 +20,7 @@ from dglgcl._inputs import as_text, collect, flattened, is_heterograph, packed, 
 from dglgcl._utils.dgl_patches import is_cut_short
 from dglgcl._utils.errors import InputError
 from dglgcl.data.assembly import Arrays, edge_arrays, feature_arrays, mask_ids, node_type_arrays, split_arrays
+from dglgcl.data.targets import METRIC_OF, as_targets
 
 from .options import ReadOptions
 
@@ -84,6 +85,16 @@ def _one_graph(graph: dgl.DGLGraph, features: Any, options: ReadOptions) -> Arra
     return arrays
 
 
+def _label_arrays(labels: torch.Tensor, path: Path, options: ReadOptions) -> Arrays:
+    """Training needs no labels, so those that fit no task are passed over."""
+    advice = f"add {options.flag('task=regression')}"
+    try:
+        targets, metric = as_targets(torch.atleast_1d(labels.squeeze()), METRIC_OF[options.task], "they", advice)
+    except InputError as error:
+        return packed("notes", [f"{path.name}: the labels are left out, as {error}"])
+    return {"labels" if targets.ndim == 1 else "properties": targets.numpy(), "metric": np.array(metric)}
+
+
 def read_dgl_file(path: Path, options: ReadOptions) -> Arrays:
     try:
         if is_cut_short(path):
@@ -100,6 +111,4 @@ def read_dgl_file(path: Path, options: ReadOptions) -> Arrays:
     check_size(sum(graph.num_nodes() for graph in graphs), 0)
     arrays = _one_graph(graphs[0], features, options) if len(graphs) == 1 else _collection(graphs)
     labels = _first(graphs[0].ndata if len(graphs) == 1 else of_graphs, _LABELS)
-    if labels is None or (labels := labels.squeeze()).ndim != 1 or (labels.nan_to_num() % 1 != 0).any():
-        return arrays
-    return arrays | {"labels": labels.nan_to_num(-1).long().numpy()}
+    return arrays if labels is None else arrays | _label_arrays(labels, path, options)

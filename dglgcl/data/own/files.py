@@ -47,4 +47,4 @@ def feature_rows(path: Path, options: ReadOptions, progress: Progress) -> NodeRo
         arrays = cached(path, [path], lambda: read_features(Table(path, options)), progress, options)
     ids, labels = (unpacked(arrays[name]) if name in arrays else None for name in ("node_names", "label_texts"))
     notes, names = texts_in(arrays, "notes"), texts_in(arrays, "feature_names")
-    return NodeRows(path, options, ids, features_in(arrays), notes, names, labels)
+    return NodeRows(path, options, ids, features_in(arrays), notes, names, labels, texts_in(arrays, "asked_for"))

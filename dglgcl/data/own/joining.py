@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dglgcl._graph import dgl, edges_of, node_types_of, relations_of
 from dglgcl._inputs import as_node_ids, as_table, as_text, numbered, packed, places, repeated, with_type, without_type
 from dglgcl._utils.errors import InputError
-from dglgcl.data.assembly import assemble, graph_arrays, node_type_arrays, relation_arrays
+from dglgcl.data.assembly import assemble, graph_arrays, node_type_arrays, relation_arrays, types_by_prefix
 from dglgcl.data.dataset import UNLABELLED, Dataset, Split
 
 from .options import ReadOptions
@@ -32,6 +32,8 @@ class NodeRows(NamedTuple):
     """Of the table's columns that the values are from."""
     labels: pa.Array | None = None
     """From a column of a feature table."""
+    asked_for: tuple[str, ...] = ()
+    """The columns that options name, and that this file has."""
 
     @property
     def size(self) -> int:
@@ -89,13 +91,7 @@ def _grown(graph: dgl.DGLGraph, moved: torch.Tensor, ids: pa.Array) -> dgl.DGLGr
         once = (ends[0] < ends[1]).numpy()
         arrays = graph_arrays(ends.numpy()[:, once], len(ids), None if weights is None else weights[once])
     if kinds:
-        numbers = np.full(len(ids), -1)
-        for number, name in enumerate(kinds[1]):
-            numbers[np.asarray(pc.starts_with(ids, f"{name}:"))] = number
-        numbers[moved] = kinds[0]
-        if numbers.min() < 0:
-            raise InputError(f"{ids[int(numbers.argmin())].as_py()!r} has features, but no edge and no type")
-        arrays |= node_type_arrays(numbers, kinds[1])
+        arrays |= node_type_arrays(types_by_prefix(ids, kinds[1]), kinds[1])
     return assemble("", arrays | packed("node_names", ids), 0).graph
 
 
@@ -142,8 +138,16 @@ def _aligned(rows: NodeRows, found: NDArray[Any], as_columns: bool) -> Any:
     return values
 
 
+def _owner(dataset: Dataset, rows: NodeRows, found: NDArray[Any]) -> str:
+    """The rows' type if they have one, as it outlasts a file's name."""
+    kinds = set() if (types := dataset.node_types) is None else {*types[found >= 0]}
+    return kinds.pop() if len(kinds) == 1 else rows.path.name.partition(".")[0]
+
+
 def with_features(dataset: Dataset, files: list[NodeRows]) -> Dataset:
-    """Several files give one table, where each column's name starts with its file's."""
+    """Several files give one table, where each column's name starts with its owner's."""
+    if len(files) > 1 and (absent := files[0].options.named_columns.difference(*(one.asked_for for one in files))):
+        raise InputError(f"no file of features has a column {min(absent)!r}")
     files = [_with_types(dataset, rows) for rows in files]
     dataset = replace(dataset, notes=sum((rows.notes for rows in files), dataset.notes), feature_names=files[0].names)
     if dataset.is_collection and (len(files) > 1 or files[0].ids is not None or isinstance(files[0].values, pa.Table)):
@@ -164,12 +168,14 @@ def with_features(dataset: Dataset, files: list[NodeRows]) -> Dataset:
     parts = [_aligned(rows, at, len(files) > 1 or some_types) for rows, at in zip(files, row_of, strict=True)]
     if len(files) == 1:
         return replace(dataset, features=parts[0])
+    owners = [_owner(dataset, rows, at) for rows, at in zip(files, row_of, strict=True)]
     fields = [
-        field.with_name(f"{rows.path.name.partition('.')[0]}: {field.name}")
-        for rows, part in zip(files, parts, strict=True)
+        field.with_name(f"{owner}: {field.name}")
+        for owner, part in zip(owners, parts, strict=True)
         for field in part.schema
     ]
     table = pa.Table.from_arrays([column for part in parts for column in part.columns], schema=pa.schema(fields))
+    table = as_table(table)  # It numbers a name that is repeated.
     return replace(dataset, features=table, feature_names=tuple(table.column_names))
 
 

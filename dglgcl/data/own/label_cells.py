@@ -92,6 +92,15 @@ def _amounts(cells: pa.Array, path: Path, options: ReadOptions) -> Labels:
     return Labels(values, "rmse", None, tuple(notes))
 
 
+def _seldom_repeat(cells: pa.Array, count: int) -> bool:
+    """Among many rows, sizes and counts do repeat. But they leave wide gaps, and most values occur once."""
+    if count > max(_FEW_VALUES, len(cells) / 2):
+        return True
+    counted = pc.value_counts(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
+    values, counts = map(np.asarray, counted.flatten())
+    return bool(count > _MANY_CLASSES and np.ptp(values) > 2 * count and (counts == 1).mean() > 0.5)
+
+
 def read_labels(cells: pa.Array, ids: pa.Array, path: Path, options: ReadOptions) -> Labels:
     """`cells` has a text or null for each of the nodes' `ids`."""
     unknown = ["", *([options.unknown, f"{options.unknown}.0"] if options.unknown else [])]
@@ -103,7 +112,7 @@ def read_labels(cells: pa.Array, ids: pa.Array, path: Path, options: ReadOptions
     size, count = len(present := cells.drop_null()), count_distinct(present)
     # Gephi fills its Label with the ids.
     are_numbers = size and words.matches(present, _AMOUNT).all() and not pc.all(pc.equal(cells, ids)).as_py()
-    vary = are_numbers and (count > max(_FEW_VALUES, size / 2) or not words.matches(present, _WHOLE).all())
+    vary = are_numbers and (_seldom_repeat(present, count) or not words.matches(present, _WHOLE).all())
     if task == "regression" or (vary and not task):
         return _amounts(cells, path, options)
     if not (options.column or task) and size > 5 and count > 0.9 * size:

@@ -1,6 +1,5 @@
 """The labels in a table's columns: a text for each id, or a row of numbers."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from dglgcl._inputs import as_text, match_key, repeated
 from . import words
 from .columns import are_yes_or_no, is_nested
 from .label_cells import BETWEEN_LABELS, FRACTION, count_distinct, joined
-from .numbers import numbers
+from .numbers import numbers, numbers_or_nan
 from .ragged import is_no_slip
 from .row_ids import distinct_ids, own_ids
 from .table import Table
@@ -38,13 +37,9 @@ def _present_cells(table: Table, at: int) -> pa.Array:
 
 
 def _amounts(table: Table, at: int, cells: pa.Array) -> NDArray[Any]:
-    """NaN for a null cell, which `numbers` would refuse."""
-    missing, filled = words.flags(cells.is_null()), copy.copy(table)
-    if missing.all():
-        return np.full(len(cells), np.nan, np.float32)
+    """NaN for a null cell."""
     column = table.columns[at] if pa.types.is_floating(table.columns[at].type) else pa.chunked_array([cells])
-    filled.columns = [*table.columns[:at], pc.if_else(missing, column[int(missing.argmin())], column)]
-    return np.where(missing, np.float32("nan"), numbers(filled, [at], "task=classes")[:, 0])
+    return numbers_or_nan(table, {at: pc.if_else(cells.is_valid(), column, None)}, "task=classes")[0][:, 0]
 
 
 def label_texts(table: Table, at: int) -> pa.Array:

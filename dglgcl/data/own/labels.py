@@ -15,7 +15,7 @@ from dglgcl._inputs import as_text, places
 from dglgcl._utils.errors import InputError
 from dglgcl.data.assembly import reading
 from dglgcl.data.dataset import Dataset, Split, random_split
-from dglgcl.data.targets import as_targets
+from dglgcl.data.targets import METRIC_OF, as_targets
 
 from . import words
 from .arrays import is_array_file, load_array
@@ -30,7 +30,6 @@ from .row_ids import distinct_ids
 from .table import Table
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
-_METRICS = {"regression": "rmse", "multi-label": "f1"}
 
 
 def _table_rows(table: Table, ids: pa.Array | None, columns: list[int], values: pa.Array) -> NodeRows:
@@ -104,7 +103,7 @@ def _matrix_labels(lists: pa.Array, rows: NodeRows) -> Labels:
     matrix[words.flags(lists.is_valid())] = np.asarray(lists.flatten()).reshape(-1, width)
     if options.unknown and words.is_whole(options.unknown):
         matrix[matrix == float(options.unknown.replace(",", "."))] = np.nan
-    metric, advice = _METRICS.get(options.task or "", "accuracy"), f"add {options.flag('task=regression')}"
+    metric, advice = METRIC_OF[options.task], f"add {options.flag('task=regression')}"
     labels, metric = as_targets(matrix, metric, f"the labels in {rows.path}", advice)
     if options.task == "classes" and labels.ndim > 1:
         raise options.ask(rows.path, "a node has several labels or values, which task=classes cannot take")

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dglgcl.data.dataset import Dataset
+from dglgcl.data.targets import has_label
 
 from . import words
 from .joining import NodeRows
@@ -25,30 +28,36 @@ def _of_the_same_name(dataset: Dataset, tables: list[Path], rows: NodeRows) -> l
     return found
 
 
-def _renamed_classes(dataset: Dataset) -> list[str]:
-    """The columns that have one value for each class, and another for every other. A flag may fit two classes."""
-    labels, features = dataset.labels, dataset.features
-    if labels is None or labels.ndim > 1 or not dataset.feature_names or dataset.is_collection:
+def _is_copy(cells: NDArray[Any], labels: NDArray[Any], are_classes: bool) -> bool:
+    """One value for each class, and another for every other; or the same amounts. A flag may fit two classes."""
+    _, firsts, classes = np.unique(labels, return_index=True, return_inverse=True)
+    if len(labels) < max(_FEW_ROWS, 3 * len(firsts) * are_classes) or len(firsts) < 3:
+        return False
+    if not are_classes:
+        return np.array_equal(cells, labels)
+    return len({*map(str, cells[firsts])}) == len(firsts) and np.array_equal(cells, cells[firsts][classes])
+
+
+def _renamed(dataset: Dataset) -> list[str]:
+    """The columns that repeat the labels under another name, wherever they are not empty."""
+    if dataset.labels is None or dataset.labels[0].numel() > 1 or dataset.is_collection:
         return []
-    rows = np.flatnonzero(labels >= 0)
+    rows = np.flatnonzero(has_label(dataset.labels))
     rows = rows[:: 1 + len(rows) // _COMPARED_ROWS]
-    _, firsts, classes = np.unique(labels[rows], return_index=True, return_inverse=True)
-    if len(rows) < max(_FEW_ROWS, 3 * len(firsts)) or len(firsts) < 3:
-        return []
+    labels, features, found = dataset.labels[rows].numpy(), dataset.features, []
     is_table = isinstance(features, pa.Table)
-    columns = map(np.asarray, features.take(rows).columns) if is_table else np.asarray(features[rows]).T
-    return [
-        name
-        for name, cells in zip(features.column_names if is_table else dataset.feature_names, columns, strict=True)
-        if np.isscalar(cells[0]) and len({*map(str, cells[firsts])}) == len(firsts)
-        if np.array_equal(cells, cells[firsts][classes])
-    ]
+    columns = features.take(rows).columns if is_table else map(pa.array, np.asarray(features[rows]).T)
+    for name, cells in zip(features.column_names if is_table else dataset.feature_names, columns, strict=True):
+        own = labels[np.asarray(cells.is_valid())].ravel()
+        if not pa.types.is_nested(cells.type) and _is_copy(np.asarray(cells.drop_null()), own, labels.ndim == 1):
+            found.append(name)
+    return found
 
 
 def leaking(dataset: Dataset, tables: list[Path], files: list[NodeRows]) -> list[str]:
     if not dataset.feature_names:
         return []
-    return [name for rows in files for name in _of_the_same_name(dataset, tables, rows)] + _renamed_classes(dataset)
+    return [name for rows in files for name in _of_the_same_name(dataset, tables, rows)] + _renamed(dataset)
 
 
 def without_columns(dataset: Dataset, names: list[str]) -> Dataset:

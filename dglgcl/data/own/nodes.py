@@ -1,6 +1,5 @@
 """A table of features, with a row for each node."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from dglgcl.data.assembly import Arrays, feature_arrays
 
 from . import words
 from .labels import label_texts
-from .numbers import numbers
+from .numbers import numbers, numbers_or_nan
 from .row_ids import distinct_ids, id_column, type_column
 from .table import Table
 
@@ -25,7 +24,7 @@ def _is_mixed(table: Table) -> bool:
 
 
 def _named(table: Table, names: tuple[str, ...]) -> set[int | None]:
-    return set(map(table.chosen, names))
+    return {table.chosen(name, table.options.is_shared) for name in names}
 
 
 def _is_missing(table: Table, at: int) -> Any:
@@ -35,19 +34,14 @@ def _is_missing(table: Table, at: int) -> Any:
     return np.asarray(pc.is_null(column, nan_is_null=True))
 
 
-def _zero_filled(table: Table, columns: list[int]) -> Any:
-    lenient = copy.copy(table)
-    lenient.options = table.options.model_copy(update={"missing": "zero"})
-    return numbers(lenient, columns, "categories={}") if columns else np.zeros((len(table), 0))
-
-
 def _numeric_columns(table: Table, used: list[int]) -> dict[int, Any]:
     """With null for an empty cell. The decimal mark is the whole table's, so they are read together."""
-    plain = [at for at in used if not pa.types.is_nested(table.columns[at].type)]
-    return {at: table.columns[at] for at in used} | {
-        at: pa.array(cells, mask=None if table.options.missing == "zero" else _is_missing(table, at))
-        for at, cells in zip(plain, _zero_filled(table, plain).T, strict=True)
-    }
+    columns = {at: table.columns[at] for at in used}
+    plain = {at: column for at, column in columns.items() if not pa.types.is_nested(column.type)}
+    for at, cells in zip(plain, numbers_or_nan(table, plain, "categories={}"), strict=True):
+        column = pa.array(cells[:, 0], from_pandas=True)
+        columns[at] = column.fill_null(0) if table.options.missing == "zero" else column
+    return columns
 
 
 def _kinds(table: Table, used: list[int]) -> dict[int, str]:
@@ -75,9 +69,9 @@ def _mixed_table(table: Table, kinds: dict[int, str]) -> pa.Table:
 
 
 def _refuse_total(table: Table, columns: list[int]) -> None:
-    rows = _zero_filled(table, columns)
-    if (np.isclose(rows[:-1].sum(0, dtype=np.float64), rows[-1], 0.01) & (rows[-1] != 0)).any():
-        raise table.error(len(table) - 1, "this row is a total, not a node; delete it")
+    for cells in numbers_or_nan(table, {at: table.columns[at] for at in columns}, "categories={}"):
+        if (np.isclose(np.nansum(cells[:-1], 0, np.float64), cells[-1], 0.01) & (cells[-1] != 0)).any():
+            raise table.error(len(table) - 1, "this row is a total, not a node; delete it")
 
 
 def _features(table: Table, kinds: dict[int, str]) -> tuple[Any, list[str]]:
@@ -100,7 +94,7 @@ def read_features(table: Table) -> Arrays:
         raise table.ask_about_header("pandas names columns 0, 1 and so on")
     label_words = words.LABEL[: -1 if table.named(["x"]) is not None else None]
     ids_at, label, barred = id_column(table), table.named(label_words), (*label_words, "split", *words.INDEX[1:])
-    spared = {ids_at, *map(table.chosen, options.ignore), None if options.id == "none" else table.named(words.PLAIN_ID)}
+    spared = {ids_at, *_named(table, options.ignore), None if options.id == "none" else table.named(words.PLAIN_ID)}
     spared |= {at for at, name in enumerate(names) if not name or name in options.ignore or words.word(name) in barred}
     kinds = _kinds(table, [at for at in range(table.width) if at not in {*spared, type_column(table)}])
     if not (used := {at: kind for at, kind in kinds.items() if kind in _FEATURES}):
@@ -121,6 +115,6 @@ def read_features(table: Table) -> Arrays:
     if label is not None and pc.count_distinct(cells := label_texts(table, label)).as_py() > 1:
         arrays |= packed("label_texts", cells)
         note += f"; labels from {table.listing([label])}"
-    return (
-        arrays | feature_arrays(features) | packed("notes", [note, table.account()]) | packed("feature_names", header)
-    )
+    arrays |= packed("asked_for", [name for name in options.named_columns if table.chosen(name, True) is not None])
+    arrays |= packed("notes", [note, table.account()]) | packed("feature_names", header)
+    return arrays | feature_arrays(features)

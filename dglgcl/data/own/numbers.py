@@ -1,7 +1,7 @@
 """Numbers from a table's cells, with a decimal point or a decimal comma."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,9 @@ def _is_text(column: pa.ChunkedArray) -> bool:
     return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
-def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
+def _decimal_mark(table: Table, columns: Iterable[pa.ChunkedArray]) -> str:
     """1,200 and 1.200 could be either. A mark is the decimal one if a cell can mean nothing else, and it is alone."""
-    text = [column for at in columns if _is_text(column := table.columns[at])]
+    text = list(filter(_is_text, columns))
     having = {mark: [one for one in text if pc.any(pc.match_substring(one, mark)).as_py()] for mark in ",."}
     mark, other = ",." if having[","] else ".,"
     marked, doubt = rf"^[+-]?[0-9.,\s\xa0]*[{mark}][0-9]", None
@@ -36,6 +36,11 @@ def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
         # A program that writes three decimals between commas or spaces writes them in every cell.
         fixed = mark == "." and table.separator in (",", " ") and found.sum() == len(cells) - cells.null_count
         doubt = doubt or (found.any() and not fixed and (found, cells.filter(found)[0].as_py()))
+    for decimal, thousands in (".,", ",.") if doubt else ():
+        # With a second mark, as in 1,145.48, a cell shows which is which.
+        shows = [matches(one, _grouped(thousands, decimal)) & matches(one, "[.,].*[.,]") for one in having[","]]
+        if any(map(np.any, shows)):
+            return decimal
     if doubt:
         cause = f"the {mark!r} in {doubt[1]!r} may mark decimals or thousands"
         raise table.error(doubt[0], cause, "decimal=comma", "decimal=point")
@@ -65,23 +70,30 @@ def _vectors(table: Table, at: int) -> NDArray[Any]:
     return np.asarray(pc.list_flatten(table.columns[at]).cast(pa.float32(), safe=False)).reshape(len(table), -1)
 
 
-def numbers(table: Table, columns: Sequence[int], advice: str) -> NDArray[Any]:
-    """float32 rows of these columns. A missing value is zero only if the options say so. `advice` is an option."""
-    decimal, parts = table.options.decimal or _decimal_mark(table, columns), []
-    for at in columns:
-        column, name, remedy = table.columns[at], table.listing([at]), advice.format(table.name(at))
+def numbers_or_nan(table: Table, columns: Mapping[int, pa.ChunkedArray], advice: str) -> list[NDArray[Any]]:
+    """A float32 matrix for each of these cells of the table, with NaN for a missing value. `advice` is an option."""
+    decimal, parts = table.options.decimal or _decimal_mark(table, columns.values()), []
+    for at, column in columns.items():
         if pa.types.is_nested(column.type):
-            values = _vectors(table, at)
-        else:
-            parsed, unread = _parsed(column, decimal)
-            values = np.asarray(parsed.cast(pa.float32(), safe=False))[:, None]
-            if (bad := np.isinf(values[:, 0]) | unread).any():
-                raise table.error(
-                    bad, f"{column.filter(bad)[0].as_py()!r} in column {name} is no finite number", remedy
-                )
-        if (missing := np.isnan(values)).any() and table.options.missing != "zero":
-            raise table.error(missing.any(1), f"column {name} has no value", "missing=zero", remedy)
-        parts.append(np.where(missing, np.float32(0), values) if missing.any() else values)
+            parts.append(_vectors(table, at))
+            continue
+        parsed, unread = _parsed(column, decimal)
+        parts.append(np.asarray(parsed.cast(pa.float32(), safe=False))[:, None])
+        if (bad := np.isinf(parts[-1][:, 0]) | unread).any():
+            cause = f"{column.filter(bad)[0].as_py()!r} in column {table.listing([at])} is no finite number"
+            raise table.error(bad, cause, advice.format(table.name(at)))
+    return parts
+
+
+def numbers(table: Table, columns: Sequence[int], advice: str) -> NDArray[Any]:
+    """The rows of these columns. A missing value is zero only if the options say so."""
+    parts = numbers_or_nan(table, {at: table.columns[at] for at in columns}, advice)
+    for number, at in enumerate(columns):
+        if (missing := np.isnan(parts[number])).any():
+            if table.options.missing != "zero":
+                cause = f"column {table.listing([at])} has no value"
+                raise table.error(missing.any(1), cause, "missing=zero", advice.format(table.name(at)))
+            parts[number] = np.where(missing, np.float32(0), parts[number])
     rows = np.empty((len(table), sum(part.shape[1] for part in parts)), np.float32)
     for start in range(0, len(table), 4096):  # Within the cache, as each column touches every row.
         np.concatenate([part[start : start + 4096] for part in parts], 1, out=rows[start : start + 4096])

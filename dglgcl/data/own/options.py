@@ -21,6 +21,8 @@ class ReadOptions(Settings):
     """Empty for DATA itself."""
     node_types: tuple[str, ...] = Field((), exclude=True)
     """Those of the graph that this file's rows are joined to."""
+    is_shared: bool = Field(False, exclude=True)
+    """By several files, so that a column which they name may be another's."""
     kind: Literal["edges", "features", "adjacency"] | None = None
     separator: Annotated[str, Field(pattern=r"(?s)^(.|::)$"), _Symbol] | None = None
     header: bool | None = None
@@ -60,6 +62,10 @@ class ReadOptions(Settings):
         """With all three off, an edge list is two columns of ids and perhaps weights, whatever it looks like."""
         return self.relation == "none" and self.bipartite is False and self.directed is False
 
+    @property
+    def named_columns(self) -> set[str]:
+        return {*self.ignore, *self.text, *self.categories} - {"none"}
+
     def flag(self, *assignments: str) -> str:
         """For messages: the options that would settle a doubt about this file."""
         return " or ".join(f"--read {self.role + '.' if self.role else ''}{one}" for one in assignments)
@@ -73,7 +79,7 @@ def options_by_role(read: Mapping[str, Any], given: Container[str]) -> dict[str,
     values: dict[str, dict[str, Any]] = {role: {"role": role} for role in ("", *ROLES)}
     for key, value in read.items():
         role, _, name = key.rpartition(".")
-        if role not in values or name in ("role", "node_types"):
+        if role not in values or name in ("role", "node_types", "is_shared"):
             raise InputError(f"--read {key}: the file before a dot must be one of {', '.join(ROLES)}")
         if role and role not in given:
             raise InputError(f"--read {key} is about a file, and --{role} names none")

@@ -1,5 +1,7 @@
 """Whose each row of a table is."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,15 +43,23 @@ def id_column(table: Table, taken: int | None = None) -> int | None:
     return first if first not in never and table.kind(first) in ("text", "mixed") else table.named(words.ID)
 
 
+def _types_named(hint: str, kinds: tuple[str, ...]) -> list[str]:
+    """By whole words: userId and users_2024 name `user`, and drugbank does not name `drug`."""
+    parts = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", hint))
+    runs = {words.word("".join(parts[start:stop])) for stop in range(len(parts) + 1) for start in range(stop)}
+    named = [kind for kind in kinds if runs & {words.word(kind) + end for end in ("", "s", "es", "id", "name")}]
+    return [kind for kind in named if sum(words.word(kind) in words.word(other) for other in named) == 1]
+
+
 def own_ids(table: Table, at: int) -> pa.Array:
     """With their type, if the graph has types and a column, an option, the header or the file's name tells it."""
     ids, options = table.ids(at), table.options
     if (column := type_column(table)) is not None:
         return with_type(table.text(column), ids)
     for hint in (table.name(at), table.path.name.partition(".")[0]):
-        named = [kind for kind in options.node_types if words.word(hint).startswith(words.word(kind))]
-        if named and not options.type and not pc.all(pc.starts_with(ids, f"{named[0]}:")).as_py():
-            return with_type(max(named, key=len), ids)
+        named = [] if options.type else _types_named(hint, options.node_types)
+        if len(named) == 1 and not pc.all(pc.starts_with(ids, f"{named[0]}:")).as_py():
+            return with_type(named[0], ids)
     return ids
 
 

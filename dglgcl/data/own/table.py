@@ -168,7 +168,7 @@ class Table:
     def named(self, wanted: Sequence[str]) -> int | None:
         return words.position(self.names or [], wanted)
 
-    def chosen(self, name: str) -> int | None:
+    def chosen(self, name: str, may_lack: bool = False) -> int | None:
         """The column that an option names, by its header or by its number from 1."""
         if self.names and name in self.names:
             return self.names.index(name)
@@ -176,7 +176,7 @@ class Table:
             return found
         if name in self._numbers:
             return self._numbers.index(name)
-        if name.lower() == "none":
+        if may_lack or name.lower() == "none":
             return None
         raise InputError(f"{self.path} has no column {name!r}; it has {self.listing(range(self.width))}")
 
