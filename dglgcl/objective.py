@@ -29,6 +29,12 @@ class Batch:
     step: int = 0
     number: int = 0
     """Counts the batches of all ranks. With one rank it is the step."""
+    host_copy: Tensor | None = None
+
+    @property
+    def on_host(self) -> Tensor:
+        """`nodes`, with no wait for a GPU."""
+        return self.nodes.cpu() if self.host_copy is None else self.host_copy
 
     @property
     def seeds(self) -> Tensor | None:

@@ -9,9 +9,9 @@ import torch
 
 from dglgcl._graph import check_size, dgl, set_node_types, set_relations
 from dglgcl._utils.errors import InputError
+from dglgcl._utils.node_ids import as_node_ids, with_type
 
 from .columns import as_table
-from .node_ids import as_node_ids, with_type
 from .schema import id_texts, in_node_order
 
 _UNNAMED = ["_E"]

@@ -16,6 +16,7 @@ from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.ranks import Ranks
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.objective import Batch, Objective, Schedule
+from dglgcl_kernels import sent
 
 from .callbacks import Callback, Step
 from .checkpoints import Checkpoints
@@ -150,8 +151,9 @@ class Training:
 
     def _run_epoch(self, epoch: int, advance: Callable[[float], None]) -> None:
         started, draws = time.perf_counter() - self._seconds, Draws(self.seed, "epoch", epoch)
-        order = draws.permutation(self.schedule.num_nodes).to(self.device, non_blocking=True)
-        batches = self.schedule.batches(epoch, order, self.ranks.rank)
+        order = sent(drawn := draws.permutation(self.schedule.num_nodes), self.device)
+        twins = zip(*(self.schedule.batches(epoch, one, self.ranks.rank) for one in (order, drawn)), strict=True)
+        batches = [dataclasses.replace(batch, host_copy=twin.nodes) for batch, twin in twins]
         if self.step == batches[0].step:
             with torch.no_grad():
                 self.objective.before_epoch(epoch, order, draws)

@@ -61,8 +61,9 @@ class Source:
         return Dataset("generated graphs", None, None)
 
     def as_in_format_1(self) -> "Source":
-        """What was stored in that format came from files that were read without types, text or categories."""
-        more = {"features.text": "none"} if self.features else {}
+        """What was stored in that format came from files that were read without types, text or amounts."""
+        more = {"features.text": "none", "features.task": "classes"} if self.features else {}
+        more |= {"labels.task": "classes"} if self.labels else {}
         return dataclasses.replace(self, read=AS_IN_FORMAT_1 | more | self.read) if self.data else self
 
     def files(self) -> list[Path]:

@@ -20,7 +20,7 @@ from dglgcl._inputs import (
 )
 from dglgcl._utils.errors import InputError
 from dglgcl.methods.base import Method, encode
-from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
+from dglgcl_kernels import Matrix, SparseMatrix, sent, unit_rows
 
 TaskName = Literal["node", "link", "graph"]
 
@@ -36,7 +36,7 @@ class Example(NamedTuple):
 
     def ends(self, ids: Tensor) -> Tensor:
         """One row of nodes, or for pairs two."""
-        return ids[None] if self.pairs is None else self.pairs.index_select(1, ids)
+        return ids[None] if self.pairs is None else self.pairs.index_select(1, sent(ids, self.pairs.device))
 
 
 class Attributes(NamedTuple):

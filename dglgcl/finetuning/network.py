@@ -15,7 +15,7 @@ from dglgcl.encoders import AdaptableEncoder, Dense, Encoder, PredictionHead, Re
 from dglgcl.evaluation import Task
 from dglgcl.evaluation.probe import LogisticRegression, fit_probe
 from dglgcl.methods.base import Method
-from dglgcl_kernels import Neighborhood, matmul, spmm, take_rows
+from dglgcl_kernels import Neighborhood, matmul, sent, spmm, take_rows
 
 from .examples import Attributes, Example, has_readout
 
@@ -28,7 +28,7 @@ _HIDDEN = 64
 
 
 def _at(rows: Tensor, ends: Tensor) -> Tensor:
-    return rows.index_select(0, ends.flatten()).unflatten(0, ends.shape)
+    return rows.index_select(0, sent(ends.flatten(), rows.device)).unflatten(0, ends.shape)
 
 
 def _probed(embedded: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from dglgcl.encoders import calibrating
 from dglgcl.evaluation import Score, Task
 from dglgcl.methods.base import Method
 from dglgcl.objective import DEFAULT_BATCH_SIZE, Batch, Objective, Schedule
-from dglgcl_kernels import Sampler
+from dglgcl_kernels import HostSampler
 
 from .examples import Example
 from .network import GRAPHS_AT_ONCE, Downstream, Sample
@@ -35,7 +35,7 @@ def _sample(model: Method[Any], example: Example) -> Sample:
             "full_graph=True lifts the limit"
         )
     graph, hops = example.prepared.graph, model.network_.encoder.hops
-    sampler, fanouts = Sampler(len(graph), graph.device), getattr(model.settings_, "fanouts", None) or [_FANOUT] * hops
+    sampler, fanouts = HostSampler(graph), getattr(model.settings_, "fanouts", None) or [_FANOUT] * hops
     return lambda seeds, draws: sampler.sample(graph, seeds, fanouts[-hops:], draws.seed())
 
 
@@ -46,7 +46,7 @@ class Tuning(Objective):
         super().__init__()
         self.network, self.example, self.targets, self.settings = network, example, targets, s
         train = targets.split.train
-        self.ids, self.wanted = (t.to(model.device) for t in (train, targets.targets(train)))
+        self.ids, self.wanted = train, targets.targets(train).to(model.device)
         self.sampled = not s.full_graph and _is_large(model, example)
         self.sample = _sample(model, example) if self.sampled and network.encoder else None
 
@@ -65,14 +65,14 @@ class Tuning(Objective):
         return [torch.optim.Adam(groups, weight_decay=s.weight_decay, fused=True)]
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
-        outputs = self.network(self.example, self.ids[batch.nodes], self.settings.dropout, draws, self.sample)
+        outputs = self.network(self.example, self.ids[batch.on_host], self.settings.dropout, draws, self.sample)
         return self.targets.loss(outputs, self.wanted[batch.nodes])
 
     def validate(self) -> Score:
         ids, on_graphs = self.ids, self.example.prepared.members is not None
         if on_graphs or self.sampled:
             count = GRAPHS_AT_ONCE if on_graphs else DEFAULT_BATCH_SIZE
-            ids = ids[Draws(self.settings.seed, "calibration").subset(len(ids), count).to(ids.device)]
+            ids = ids[Draws(self.settings.seed, "calibration").subset(len(ids), count)]
         with calibrating(self.network):
             self.network(self.example, ids, sample=self.sample)
         return self.targets.score(partial(self.network.infer, self.example))

@@ -135,7 +135,7 @@ def _train(
     schedule = objective.schedule(runtime.ranks.count)
     every = objective.settings.select_every or math.ceil(schedule.epochs / _CHECKS)
     selection = Selection(objective.network, lambda: objective.validate().merit, every)
-    training = Training(objective, schedule, objective.ids.device, runtime, selection, checkpoints)
+    training = Training(objective, schedule, objective.wanted.device, runtime, selection, checkpoints)
     if saved:
         training.restore(saved)
     elif objective.network.probe:  # The probe stays unless an epoch beats it.

@@ -17,6 +17,7 @@ from dglgcl.evaluation.answers import Answers
 from dglgcl.evaluation.predictor import USUAL_HOPS
 from dglgcl.finetuning import load_tuned
 from dglgcl.methods import load
+from dglgcl.methods.base import read_model
 
 from .exports import EMBEDDING_FORMATS, export_embeddings, identities
 from .run_folder import RunFolder, files_of
@@ -25,6 +26,11 @@ from .stored import METRICS, MODEL
 from .tables import TABLES, check_out, write_table
 
 _Path = str | PathLike[str]
+
+
+def _as_it_was_read(run: Path, source: Source) -> Source:
+    """A model of format 1 would meet other nodes and columns in files that are read as they are now."""
+    return source.as_in_format_1() if read_model(run, header_only=True)[0]["format_version"] == 1 else source
 
 
 def embed_to_file(
@@ -41,7 +47,7 @@ def embed_to_file(
     direct = check_out(out, EMBEDDING_FORMATS, overwrite, files_of(Path(run)) + source.files()) == ".npy"
     model = load(run, device=device)
     with showing_progress(progress) as shown:
-        dataset = load_data(source, model, shown)
+        dataset = load_data(_as_it_was_read(Path(run), source), model, shown)
         if direct and dataset.node_ids is not None:
             shown.say("A .npy file has no ids; a .parquet or .csv file would hold them too")
         vectors = model.embed(dataset.graph, dataset.features, out=out if direct else None, progress=shown)
@@ -72,7 +78,7 @@ def _by_probe(run: RunFolder, source: Source | None, smooth: bool | None, device
         ids, types, graph = run.node_ids(), run.node_types(), run.edges() if hops else None
         vectors = run.embeddings((len(ids), len(predictor.weight)))
     else:
-        dataset = load_data(source, model := run.model(device), shown)
+        dataset = load_data(_as_it_was_read(run.folder, source), model := run.model(device), shown)
         ids, types, vectors = (
             dataset.node_ids,
             dataset.node_types,

@@ -6,7 +6,7 @@ from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
 from .dense import linear, product
 from .duplicates import group_equal_rows, spread_neighbors
 from .gating import gate_columns
-from .matrix import Matrix, SparseMatrix, row_range, squared_norms, take_rows
+from .matrix import Matrix, SparseMatrix, row_range, sent, squared_norms, take_rows
 from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
 from .negatives import sample_non_neighbors
 from .norms import NORM_EPSILON, batch_norm_
@@ -14,7 +14,7 @@ from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
 from .rectifiers import elu_, prelu
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
-from .sampling import Neighborhood, Sampler, sample_entries
+from .sampling import HostSampler, Neighborhood, Sampler, sample_entries
 from .subtrees import ego_members, subtree_labels, walk_members
 from .topk import TopK, best_columns, kth_smallest
 
@@ -22,6 +22,7 @@ __all__ = [
     "MAX_ENTRIES",
     "MIN_TEMPERATURE",
     "NORM_EPSILON",
+    "HostSampler",
     "Matrix",
     "Neighborhood",
     "Pattern",
@@ -54,6 +55,7 @@ __all__ = [
     "sample_entries",
     "sample_non_neighbors",
     "sddmm",
+    "sent",
     "spmm",
     "spread_neighbors",
     "squared_norms",

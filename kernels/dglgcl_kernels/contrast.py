@@ -16,9 +16,11 @@ class _Contrast(torch.autograd.Function):
     """The gradients are formed in the forward pass, while the logits are at hand."""
 
     @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, scale: float, blocks: int, symmetric: bool, positive: bool) -> Tensor:
+    def forward(
+        ctx: Any, a: Tensor, b: Tensor, scale: float, blocks: int, symmetric: bool, positive: bool, bfloat16: bool
+    ) -> Tensor:
         gradients = [new_floats(*a.shape, device=a.device) for _ in (a, b)] if any(ctx.needs_input_grad) else []
-        total = backend.contrast_blocks(a, b, scale, blocks, 0.5 if symmetric else 0.0, positive, gradients)
+        total = backend.contrast_blocks(a, b, scale, blocks, 0.5 if symmetric else 0.0, positive, bfloat16, gradients)
         ctx.factor = scale / len(a)
         ctx.save_for_backward(*gradients)
         return (total / len(a)).float()
@@ -27,7 +29,7 @@ class _Contrast(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         factor = gradient * ctx.factor
         for_a, for_b = (torch.mul(g, factor, out=new_floats(*g.shape, device=g.device)) for g in ctx.saved_tensors)
-        return for_a, for_b, None, None, None, None
+        return for_a, for_b, None, None, None, None, None
 
 
 def count_blocks(size: int, block_size: int | None) -> int:
@@ -43,15 +45,19 @@ def contrastive_loss(
     block_size: int | None = None,
     symmetric: bool = True,
     positive_in_denominator: bool = False,
+    bfloat16: bool = True,
 ) -> Tensor:
     """The mean over i of -C[i, i] + log sum_j exp C[i, j], where C = cos(a_i, b_j) / temperature.
 
     `a` and `b` are (n, d). Negatives j come from the block of consecutive rows that holds i.
-    `symmetric` averages this with the same loss on the transpose of C.
+    `symmetric` averages this with the same loss on the transpose of C. With `bfloat16`, a GPU multiplies in that type
+    at temperatures of 0.1 or more.
     """
     if a.ndim != 2 or a.shape != b.shape or len(a) < 2:
         raise ValueError(f"the views need one shape (n, d) with n >= 2, not {tuple(a.shape)} and {tuple(b.shape)}")
     if not temperature >= MIN_TEMPERATURE:
         raise ValueError(f"temperature must be at least {MIN_TEMPERATURE}, not {temperature}")
     blocks = count_blocks(len(a), block_size)
-    return _Contrast.apply(unit_rows(a), unit_rows(b), 1 / temperature, blocks, symmetric, positive_in_denominator)
+    return _Contrast.apply(
+        unit_rows(a), unit_rows(b), 1 / temperature, blocks, symmetric, positive_in_denominator, bfloat16
+    )

@@ -23,6 +23,11 @@ def floats(tensor: Tensor) -> Tensor:
     return tensor.contiguous()
 
 
+def sent(tensor: Tensor, device: torch.device | str) -> Tensor:
+    """On that device. The host does not wait for a copy to a GPU."""
+    return tensor.to(device, non_blocking=tensor.is_cpu)
+
+
 class _RowSums(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, values: Tensor) -> Tensor:
@@ -61,7 +66,7 @@ class SparseMatrix:
         return SparseMatrix(self.pattern.moved(move), move(self.values))
 
     def to(self, device: torch.device | str) -> SparseMatrix:
-        return self.moved(lambda tensor: tensor.to(device))
+        return self.moved(lambda tensor: sent(tensor, device))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,8 +111,8 @@ class SparseMatrix:
         """The matrix of `select`. A GPU zeroes the other entries instead, as counting them makes the host wait."""
         return self.select(keep) if keep.is_cpu else self * keep
 
-    def take_rows(self, rows: Tensor) -> SparseMatrix:
-        return self._rearranged(*self.pattern.take_rows(rows))
+    def take_rows(self, rows: Tensor, entries: int | None = None) -> SparseMatrix:
+        return self._rearranged(*self.pattern.take_rows(rows, entries))
 
     def row_range(self, start: int, stop: int) -> SparseMatrix:
         """Consecutive rows, sharing memory."""

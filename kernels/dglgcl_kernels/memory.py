@@ -76,11 +76,11 @@ def new_ids(count: int, device: torch.device) -> Tensor:
     return new_floats(count, device=device).view(torch.int32)
 
 
-def offsets(counts: Tensor) -> Tensor:
-    """Row starts for rows of the given lengths. The host waits for their sum."""
+def offsets(counts: Tensor, total: int | None = None) -> Tensor:
+    """Row starts for rows of the given lengths. The host waits for their sum, unless it knows that `total`."""
     indptr = counts.new_zeros(len(counts) + 1, dtype=torch.int64)
     torch.cumsum(counts, 0, out=indptr[1:])
-    _check_entries(int(indptr[-1]))
+    _check_entries(int(indptr[-1]) if total is None else total)
     return indptr.int()
 
 

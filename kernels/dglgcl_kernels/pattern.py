@@ -91,9 +91,10 @@ class Pattern(CompressedRows):
     def row_lengths(self, rows: Tensor) -> Tensor:
         return self.indptr.index_select(0, rows + 1) - self.indptr.index_select(0, rows)
 
-    def take_rows(self, rows: Tensor) -> tuple[Pattern, Tensor]:
-        indptr = offsets(self.row_lengths(rows))
-        positions = new_ids(int(indptr[-1]), self.device)
+    def take_rows(self, rows: Tensor, entries: int | None = None) -> tuple[Pattern, Tensor]:
+        """A host that knows how many `entries` they hold need not wait for a GPU to count them."""
+        indptr = offsets(self.row_lengths(rows), entries)
+        positions = new_ids(int(indptr[-1]) if entries is None else entries, self.device)
         backend.row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
         return Pattern(indptr, self.indices.index_select(0, positions), self.num_columns), positions
 

@@ -5,14 +5,14 @@ room for the most that it could hold, and padding fills the rest: entries with a
 node 0 that no real entry points at.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from .dispatch import backend
-from .matrix import SparseMatrix, floats
+from .matrix import SparseMatrix, floats, sent
 from .memory import MAX_ENTRIES, even_offsets, new_ids, offsets
 from .pattern import Pattern
 
@@ -39,6 +39,10 @@ class Neighborhood:
     @staticmethod
     def whole(pattern: Pattern, hops: int) -> "Neighborhood":
         return Neighborhood(pattern, [pattern.num_rows] * (hops + 1), [pattern.num_entries] * hops)
+
+    def moved(self, move: Callable[[Tensor], Tensor]) -> "Neighborhood":
+        arrays = (None if one is None else move(one) for one in (self.nodes, self.entries, self.scales))
+        return Neighborhood(self.pattern.moved(move), self.reached, self.ends, *arrays)
 
     def of_entries(self, values: Tensor) -> Tensor:
         return values if self.entries is None else values.index_select(0, self.entries)
@@ -131,3 +135,20 @@ class Sampler:
         indptr, columns, entries, scales = (torch.cat(parts) for parts in zip(*hops, strict=True))
         pattern = Pattern(indptr, columns, len(nodes))
         return Neighborhood(pattern, reached[1:], ends[1:], nodes.clamp_(min=0), entries, scales)
+
+
+class HostSampler(Sampler):
+    """Samples a host copy of one graph, and sends the result on. It needs no padding, which batch norm would count."""
+
+    def __init__(self, graph: SparseMatrix) -> None:
+        super().__init__(len(graph), torch.device("cpu"))
+        self._copy = graph.to("cpu")
+
+    def sample(
+        self, graph: SparseMatrix, seeds: Tensor | None, fanouts: Sequence[int], seed: int, drop: float = 0.0
+    ) -> Neighborhood:
+        """`graph` is the one that it was made for. Seeds on the host spare it a wait."""
+        if seeds is None:
+            return Neighborhood.whole(graph.pattern, len(fanouts))
+        around = super().sample(self._copy, seeds.cpu(), fanouts, seed, drop)
+        return around.moved(lambda tensor: sent(tensor, graph.device))

@@ -153,6 +153,13 @@ def test_take_columns(device):
     close(take_columns(*(tensor.to(device) for tensor in (x, rows, columns))).cpu(), x[rows][:, columns])
 
 
+def test_the_loss_keeps_float32_when_asked(device):
+    a, b = randn(40, 16), randn(40, 16, seed=1)
+    losses = [contrastive_loss(a.to(device), b.to(device), bfloat16=switch).cpu() for switch in (False, True)]
+    close(losses[0], dense_loss(a.double(), b.double(), 0.2), 1e-5)
+    assert losses[0] != losses[1]
+
+
 @pytest.mark.parametrize(("temperature", "tolerance"), [(0.05, 1e-4), (0.2, 1e-2)], ids=["float32", "bfloat16"])
 @pytest.mark.parametrize(
     ("size", "width", "block_size", "symmetric", "positive"),

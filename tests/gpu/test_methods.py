@@ -8,12 +8,14 @@ import torch
 
 import dglgcl
 from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, StructuralPretraining
+from dglgcl._training import loop
 from dglgcl._training.loop import take_step
 from dglgcl._utils import devices
 from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
 from dglgcl.data.dataset import random_split
 from dglgcl.evaluation import Classifier, learned_graph
+from dglgcl.finetuning import objective as tuning
 from dglgcl.objective import Batch, Schedule
 from tests.support import close, collection, communities, dense_graph, objective_of, randn, random_mask
 
@@ -137,6 +139,30 @@ def test_pre_training_and_fine_tuning_are_the_cpus(device, method, kind):
         close(ours, theirs, 5e-3)
 
 
+@pytest.mark.parametrize("kind", ["molecules", "one graph", "sampled"])
+@pytest.mark.parametrize("method", [AutoGCL, StructuralPretraining])
+def test_pre_training_and_fine_tuning_never_wait(device, without_waiting, method, kind):
+    graphs, labels = collection(6, molecules=True)
+    split = [torch.arange(2) + 2 * part for part in range(3)]
+    on_one_graph = Dataset("toy", *data(), torch.arange(SIZE) % 2, split)
+    dataset = Dataset("toys", graphs, None, labels, split) if kind == "molecules" else on_one_graph
+    sizes = {"num_layers": 1, "out_dim": 4, "hidden_dim": 4, "batch_size": {"molecules": 3, "sampled": 8}.get(kind)}
+    sizes |= {"generator_dim": 4, "proj_dim": 4, "far_hops": 2} if method is AutoGCL else {}
+    steps = []
+
+    def watched(objective, optimizers, batch, *others):
+        objective.loss(batch, Draws(0, "first use"))
+        with without_waiting():
+            steps.append(take_step(objective, optimizers, batch, *others))
+        return steps[-1]
+
+    most = 1 if kind == "sampled" and method is AutoGCL else tuning.MAX_NODE_VALUES
+    with patch.object(loop, "take_step", watched), patch.object(tuning, "MAX_NODE_VALUES", most):
+        model = method(device=device, epochs=1, **sizes).fit(dataset.graph, dataset.features)
+        dglgcl.finetune(model, dataset, epochs=1)
+    assert len(steps) == len(model.history_.losses) + 1
+
+
 @pytest.mark.parametrize("features", ["none", "wide"])
 def test_propagation_is_the_cpus_also_on_a_grown_graph(device, features):
     graph, x = data(wide=True)
@@ -211,5 +237,5 @@ def test_a_graph_from_a_cuda_build_of_dgl(cuda):
 
 @pytest.mark.gpu
 def test_a_real_lack_of_memory_is_explained(cuda):
-    with pytest.raises(InputError, match="lower this"), devices.computing(lambda: "lower this"):
+    with pytest.raises(InputError, match="lower this"), devices.explaining_out_of_memory(lambda: "lower this"):
         torch.empty(2**42, device=cuda)

@@ -6,7 +6,7 @@ from dglgcl_kernels import product
 from dglgcl_kernels.cpu.dense import by_tiles
 from tests.support import close, randn, seeds
 
-sizes = st.sampled_from([1, 5, 6, 7, 64, 65, 129, 400, 800])
+sizes = st.sampled_from([1, 5, 6, 7, 64, 65, 129, 400, 1100])
 
 
 @given(sizes, sizes, sizes, st.booleans(), st.booleans(), seeds)

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._inputs.features import check_features
-from dglgcl._inputs.node_ids import as_text
 from dglgcl._inputs.scaling import Scaler, Scaling, choose_scaling
 from dglgcl._inputs.schema import row_ids
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import require_memory
+from dglgcl._utils.node_ids import as_text
 from dglgcl._utils.randomness import Draws
 
 from .kinds import Kind, as_table, is_day_first, kind_of, number_rows, seconds, texts

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._inputs.features import check_features
-from dglgcl._inputs.node_ids import as_text
 from dglgcl._inputs.schema import ROW_IDS, column_names, describe_features, row_ids
 from dglgcl._utils.errors import InputError
+from dglgcl._utils.node_ids import as_text
 
 Kind = Literal["numbers", "vectors", "categories", "dates", "text", "ids", "labels", "empty"]
 KIND = b"dglgcl.kind"

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from dglgcl._inputs.node_ids import as_text
 from dglgcl._utils.array_cache import BoundedCache, cache_folder
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.errors import InputError
+from dglgcl._utils.node_ids import as_text
 
 TEXT_WIDTH = 128
 _MOST_WORDS = 50_000

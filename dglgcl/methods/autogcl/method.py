@@ -14,6 +14,7 @@ from dglgcl._utils.figures import Picture
 from dglgcl._utils.randomness import Draws
 from dglgcl.methods.base import CheckpointsLike, NodeMethod, WithSampler, encode, keywords_from
 from dglgcl.objective import Objective, Schedule
+from dglgcl_kernels import HostSampler
 
 from .features import prepare_collection
 from .objective import AutoGclNetwork, AutoGclObjective
@@ -97,7 +98,9 @@ class AutoGCL(NodeMethod[AutoGclSettings]):
             raise InputError("this model was fitted with labels, so a warm start needs the same ones")
         if inputs.labels is not None:
             self.network_.labelled_with = labels
-        return AutoGclObjective(self.network_, self.prepare(inputs), self.settings_, self.new_sampler(inputs))
+        prepared = self.prepare(inputs)
+        sampler = self.new_sampler(inputs) if "sampler" in self.parts else HostSampler(prepared.graph)
+        return AutoGclObjective(self.network_, prepared, self.settings_, sampler)
 
     @property
     def embedding_dim_(self) -> int:

@@ -11,7 +11,7 @@ from dglgcl._utils.randomness import Draws
 from dglgcl.encoders import GIN, PredictionHead, ProjectionHead, calibrating
 from dglgcl.methods.base import Network
 from dglgcl.objective import Batch, Objective
-from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, take_rows, unit_rows
+from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, linear, take_rows, unit_rows
 
 from .features import input_widths
 from .settings import Resolved
@@ -44,7 +44,7 @@ def nt_xent(a: Tensor, b: Tensor, temperature: float, block_size: int) -> Tensor
     blocks, losses = count_blocks(len(a), block_size), []
     for pair in zip(a.tensor_split(blocks), b.tensor_split(blocks), strict=True):
         z = unit_rows(torch.cat(pair))
-        logits = (z @ z.T / temperature).diagonal_scatter(z.new_full((len(z),), -torch.inf))
+        logits = (linear(z, z.T) / temperature).diagonal_scatter(z.new_full((len(z),), -torch.inf))
         losses.append(cross_entropy(logits, torch.arange(len(z), device=z.device).roll(len(z) // 2), reduction="sum"))
     return torch.stack(losses).sum() / (2 * len(a))
 
@@ -61,7 +61,7 @@ class AutoGclObjective(Objective):
         super().__init__()
         self.network, self.prepared, self.settings = network, prepared, s
         self.sampler = sampler
-        self.labelled = None if prepared.labels is None else (prepared.labels >= 0).nonzero()[:, 0]
+        self.labelled = None if prepared.labels is None else (prepared.labels >= 0).nonzero()[:, 0].cpu()
 
     def sample(self, ids: Tensor | None, draws: Draws) -> Sample:
         whole, s = self.prepared, self.settings
@@ -77,7 +77,11 @@ class AutoGclObjective(Objective):
 
     def _contrast(self, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         """Two of the original and the two views. With labels, only those train the generators."""
-        s, network, sample = self.settings, self.network, self.sample(batch.seeds, draws)
+        s, network, sample = (
+            self.settings,
+            self.network,
+            self.sample(None if batch.full_graph else batch.on_host, draws),
+        )
         pair, naive = draws.subset(3, 2).tolist(), self.labelled is None
         similar = naive and s.similarity_weight > 0
         with torch.set_grad_enabled(naive):
@@ -88,7 +92,7 @@ class AutoGclObjective(Objective):
         if s.negatives == "both_views":
             loss = nt_xent(a, b, s.temperature, s.contrast_batch_size)
         else:
-            loss = contrastive_loss(a, b, s.temperature, block_size=s.contrast_batch_size)
+            loss = contrastive_loss(a, b, s.temperature, block_size=s.contrast_batch_size, bfloat16=s.bfloat16)
         return {"contrast": loss} | (
             {"similarity": s.similarity_weight * similarity(*chosen.values())} if similar else {}
         )
@@ -108,7 +112,7 @@ class AutoGclObjective(Objective):
 
     def finish(self) -> None:
         network, draws = self.network, Draws(self.settings.seed, "calibration")
-        ids = draws.subset(len(self.prepared), _CALIBRATION[self.settings.level]).to(self.prepared.graph.device)
+        ids = draws.subset(len(self.prepared), _CALIBRATION[self.settings.level])
         sample = self.sample(ids if len(ids) < len(self.prepared) else None, draws)
         with calibrating(network):
             rows = encode_view(network.encoder, sample, None)

@@ -57,10 +57,10 @@ def write_model(model: Hooks[Any], path: str | PathLike[str]) -> None:
     write_tensors(_model_file(path), *stored_model(model))
 
 
-def read_model(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def read_model(path: str | PathLike[str], header_only: bool = False) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not (file := _model_file(path)).is_file():
         raise InputError(f"there is no model at {file}")
-    return read_tensors(file)
+    return read_tensors(file, header_only)
 
 
 def restore_model(

@@ -11,7 +11,7 @@ from dglgcl.encoders import calibrating
 from dglgcl.methods.base import Network
 from dglgcl.objective import Batch, Objective
 from dglgcl.structure.local import min_max_scaled, structural_features
-from dglgcl_kernels import Pattern, SparseMatrix, keep_mask
+from dglgcl_kernels import Pattern, SparseMatrix, keep_mask, sent
 
 from .corpus import MAX_CLUSTERS
 from .decoders import ClusterDecoder, LinkDecoder, RankDecoder
@@ -52,13 +52,16 @@ class StructuralObjective(Objective):
         self.network, self.corpus, self.settings, self.counts_graphs = network, corpus, s, counts_graphs
         self.device = network.encoder.scales.device
 
+    def _sent(self, tensor: Tensor) -> Tensor:
+        return sent(tensor, self.device)
+
     def features_of(self, graph: SparseMatrix, members: Pattern | None) -> Tensor:
         s = self.settings
         return min_max_scaled(structural_features(graph.pattern, s.influence_hops), members, s.log_features)
 
     def states(self, graph: SparseMatrix, members: Pattern | None) -> list[Tensor]:
         operator = gcn_operator(graph, self.settings.self_weight)
-        return self.network.encoder(operator.to(self.device), self.features_of(graph, members).to(self.device))
+        return self.network.encoder(operator.to(self.device), self._sent(self.features_of(graph, members)))
 
     def link_loss(self, f: Tensor, graph: Pattern, members: Pattern, deleted: Tensor, draws: Draws) -> Tensor:
         """Deleted edges against pairs that the intact graph does not join."""
@@ -68,16 +71,18 @@ class StructuralObjective(Objective):
         keys, asked = graph.rows.long() * size + graph.indices, others[0] * size + others[1]
         joined = torch.searchsorted(keys, asked) != torch.searchsorted(keys, asked, right=True)
         positives = torch.stack([graph.rows[gone], graph.indices[gone]]).long()
-        pairs = torch.cat([positives, others[:, ~joined & (others[0] != others[1])]], 1).to(self.device)
+        pairs = self._sent(torch.cat([positives, others[:, ~joined & (others[0] != others[1])]], 1))
         is_edge = (torch.arange(pairs.shape[1], device=self.device) < len(gone)).float()
         return _mean(binary_cross_entropy_with_logits(self.network.link.logits(f, pairs), is_edge, reduction="none"))
 
     def rank_loss(self, f: Tensor, centralities: Tensor, members: Pattern, draws: Draws) -> Tensor:
         pairs = _pairs_within(members, _RANKED_PAIRS, draws)
-        first, second = centralities[pairs].to(self.device)
-        scores = self.network.rank(f).index_select(0, pairs.flatten().to(self.device)).view(2, *first.shape)
-        losses = binary_cross_entropy_with_logits(scores[0] - scores[1], (first > second).float(), reduction="none")
-        return _mean(losses[(first - second).abs() > _TIE * torch.maximum(first, second)])
+        first, second = centralities[pairs]
+        is_clear = (first - second).abs() > _TIE * torch.maximum(first, second)
+        wanted, weights = self._sent(torch.stack([first > second, is_clear]).float())
+        scores = self.network.rank(f).index_select(0, self._sent(pairs.flatten())).view(2, *first.shape)
+        total = binary_cross_entropy_with_logits(scores[0] - scores[1], wanted, weights, reduction="sum")
+        return total / max(1, int(is_clear.sum()))
 
     def cluster_loss(self, f: Tensor, clusters: Tensor, members: Pattern, draws: Draws) -> Tensor:
         """A random half sums the clusters up and the others choose, so that no node sees itself in its answer."""
@@ -88,14 +93,12 @@ class StructuralObjective(Objective):
         asking = (~half & (clusters >= 0) & (support.indptr.diff()[own] > 0)).nonzero()[:, 0]
         asking = asking[draws.subset(len(asking), _ASKING * members.num_rows)]
         choices = firsts[asking, None] + torch.arange(MAX_CLUSTERS)
-        logits = self.network.cluster.logits(
-            f, support.moved(lambda t: t.to(self.device)), asking.to(self.device), choices.to(self.device)
-        )
-        return _mean(cross_entropy(logits, clusters[asking].to(self.device), reduction="none"))
+        logits = self.network.cluster.logits(f, support.moved(self._sent), self._sent(asking), self._sent(choices))
+        return _mean(cross_entropy(logits, self._sent(clusters[asking]), reduction="none"))
 
     def loss(self, batch: Batch, draws: Draws) -> Tensor:
         s = self.settings
-        ids = batch.nodes.cpu() if self.counts_graphs else torch.tensor([batch.number % len(self.corpus)])
+        ids = batch.on_host if self.counts_graphs else torch.tensor([batch.number % len(self.corpus)])
         part = self.corpus.take_graphs(ids)
         graph, members, clusters = part.graph.pattern, part.members, part.clusters
         assert members is not None and clusters is not None

@@ -75,6 +75,7 @@ class SublimeObjective(Objective):
             learner_view,
             s.temperature,
             block_size=s.contrast_batch_size,
+            bfloat16=s.bfloat16,
             symmetric=s.symmetric_loss,
             positive_in_denominator=s.positive_in_denominator,
         )

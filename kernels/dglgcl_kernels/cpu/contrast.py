@@ -85,7 +85,14 @@ def _block(
 
 
 def contrast_blocks(
-    a: Tensor, b: Tensor, scale: float, blocks: int, column_share: float, with_positive: bool, gradients: list[Tensor]
+    a: Tensor,
+    b: Tensor,
+    scale: float,
+    blocks: int,
+    column_share: float,
+    with_positive: bool,
+    bfloat16: bool,
+    gradients: list[Tensor],
 ) -> Tensor:
     """The loss summed over unit rows. `gradients`, unless empty, receives its two gradients over `scale`."""
     largest = -(-len(a) // blocks)

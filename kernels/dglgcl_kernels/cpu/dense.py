@@ -108,12 +108,12 @@ def by_tiles(a: Tensor, b: Tensor, out: Tensor, add: bool) -> Tensor:
 
 
 def product(a: Tensor, b: Tensor, out: Tensor, add: bool = False) -> Tensor:
-    is_large = out.numel() * len(b) >= _LEAST_WORK and out.shape[1] >= _LEAST_WIDTH and len(a) >= 4 * _HEIGHT
-    fits = a.dtype == b.dtype == out.dtype == torch.float32 and (*a.shape, b.shape[1]) == (
-        len(out),
-        len(b),
-        out.shape[1],
-    )
-    if out.is_cpu and is_large and fits and out.is_contiguous() and _beats_the_library():
-        return by_tiles(a, b, out, add)
+    (height, depth), width = a.shape, b.shape[1]
+    fits = a.dtype == b.dtype == out.dtype == torch.float32 and (depth, height, width) == (b.shape[0], *out.shape)
+    if fits and out.is_cpu and height * depth * width >= _LEAST_WORK and _beats_the_library():
+        if width >= _LEAST_WIDTH and height >= 4 * _HEIGHT and out.is_contiguous():
+            return by_tiles(a, b, out, add)
+        if depth > _DEPTH * 8 and a.stride(0) == 1:  # The gradient of a narrow layer, where the library is slowest.
+            turned = by_tiles(b.T, a.T, out.new_empty(width, height), False).T
+            return out.add_(turned) if add else out.copy_(turned)
     return out.addmm_(a, b) if add else torch.mm(a, b, out=out)

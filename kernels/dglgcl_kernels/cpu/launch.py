@@ -24,8 +24,15 @@ helper: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrap
 
 def _arrays(arguments: tuple[Any, ...]) -> list[Any]:
     """A body sees a pattern as two arguments: its row offsets and its columns."""
-    flat = (part for argument in arguments for part in getattr(argument, "arrays", [argument]))
-    return [a.detach().numpy() if isinstance(a, torch.Tensor) else a for a in flat]
+    flat: list[Any] = []
+    for one in arguments:  # A small step makes hundreds of these calls.
+        if isinstance(one, torch.Tensor):
+            flat.append((one.detach() if one.requires_grad else one).numpy())
+        elif hasattr(one, "arrays"):
+            flat += [part.numpy() for part in one.arrays]
+        else:
+            flat.append(one)
+    return flat
 
 
 def _threading_layer() -> str | None:

@@ -61,11 +61,18 @@ def _sweep(
 
 
 def contrast_blocks(
-    a: Tensor, b: Tensor, scale: float, blocks: int, column_share: float, with_positive: bool, gradients: list[Tensor]
+    a: Tensor,
+    b: Tensor,
+    scale: float,
+    blocks: int,
+    column_share: float,
+    with_positive: bool,
+    bfloat16: bool,
+    gradients: list[Tensor],
 ) -> Tensor:
     """Products take bfloat16 and sum in float32. The numerators are all float32."""
     (size, width), views = a.shape, torch.stack([a, b])
-    views = views.bfloat16() if scale <= _BFLOAT16_UP_TO_SCALE else views
+    views = views.bfloat16() if bfloat16 and scale <= _BFLOAT16_UP_TO_SCALE else views
     columns, sums = tile_width(width, 64), a.new_empty(2, size)
     constants = {"WITH_POSITIVE": with_positive, "WIDTH": width, "ROWS": _ROWS, "DEPTH": columns, "COLUMNS": columns}
 

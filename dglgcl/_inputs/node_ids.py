@@ -1,1 +1,0 @@
-from dglgcl._utils.node_ids import *  # noqa: F403
