@@ -32,6 +32,8 @@ def match_key(ids: pa.Array) -> pa.Array:
 
 def places(ids: pa.Array, among: pa.Array) -> NDArray[Any]:
     """Where each id stands in `among`, or -1."""
+    if len(ids) == 1 and not ids.null_count:  # A scan is far quicker than building a hash table.
+        return np.array([pc.index(match_key(among), match_key(ids)[0].cast(among.type)).as_py()], np.int32)
     return pc.index_in(match_key(ids), match_key(among)).fill_null(-1).to_numpy()
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import llvmlite.binding
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -69,5 +70,7 @@ def by_model(cells: pa.Array, name: str, device: torch.device) -> NDArray[Any]:
             model = SentenceTransformer(name, device=str(device))
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the text model {name!r}: {error}") from error
+        if device.type == "cpu" and llvmlite.binding.get_host_cpu_features().get("avx512bf16"):
+            model.bfloat16()  # Over twice as fast there.
         cache.put(key, rows := model.encode(texts, batch_size=64, normalize_embeddings=True).astype(np.float16))
     return rows.astype(np.float32)
