@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dglgcl_kernels import cpu
+from dglgcl_kernels.cpu import dense
 
 _aten = torch.ops.aten
 _PRODUCTS = (_aten.mm, _aten.addmm, _aten.addmm_)
@@ -29,7 +30,7 @@ class Machine(NamedTuple):
         square, product = torch.ones(2, 2048, 2048)
         source, copy = torch.ones(2, 2**26)
         return Machine(
-            2 * len(square) ** 3 / best(lambda: torch.mm(square, square, out=product)),
+            2 * len(square) ** 3 / best(lambda: dense.product(square, square, product, False)),
             2 * source.nbytes / best(lambda: copy.copy_(source)),
         )
 
@@ -59,6 +60,18 @@ class _Floor(TorchDispatchMode):
             self.add(0, 2 * result.numel())
         return result
 
+    def counting_dense(self) -> Callable[..., Tensor]:
+        """Our dense product may call torch's, which must not count again."""
+        body = dense.product
+
+        def count(left: Tensor, right: Tensor, out: Tensor, *more: Any, **options: Any) -> Tensor:
+            before, result = self.seconds, body(left, right, out, *more, **options)
+            self.seconds = before
+            self.add(left.numel() * right.shape[1], left.numel() + right.numel() + out.numel())
+            return result
+
+        return count
+
     def counting(self, name: str) -> Callable[..., None]:
         """`spmm` and `sddmm` both have a dense row for each of the pattern's rows and columns."""
         body = getattr(cpu, name)
@@ -77,5 +90,6 @@ def floor_of(work: Callable[[], Any], machine: Machine) -> float:
         floor = stack.enter_context(_Floor(machine))
         for name in ("spmm", "sddmm"):
             stack.enter_context(patch.object(cpu, name, floor.counting(name)))
+        stack.enter_context(patch.object(dense, "product", floor.counting_dense()))
         work()
     return floor.seconds

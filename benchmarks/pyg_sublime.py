@@ -17,7 +17,7 @@ from dglgcl.augment import mask_features
 from dglgcl.methods.sublime.objective import SublimeObjective
 from dglgcl_kernels import Neighborhood
 
-from .plain_sublime import plain_contrast
+from .baselines.peer import contrast
 
 
 class Sample(NamedTuple):
@@ -86,7 +86,7 @@ class PygSublime:
         change = scatter(fresh - table["values"][around.entries], targets, dim_size=len(x))
         scales = (table["degrees"][around.nodes] + change).rsqrt()
         learned = fresh * around.scales * scales.index_select(0, sources) * scales.index_select(0, targets)
-        loss = plain_contrast(a, self._project(around, learned, x, s.learner_mask), s)
+        loss = contrast(a, self._project(around, learned, x, s.learner_mask), s)
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()

@@ -1,4 +1,4 @@
-"""What our embeddings are measured against: three scales in SciPy, BGRL, GraphMAE and DeepWalk.
+"""What our embeddings are measured against: three scales in SciPy, BGRL, GraphMAE, DeepWalk and PecanPy.
 
 BGRL (Thakoor et al., 2022) and GraphMAE (Hou et al., 2022) train on the whole graph until their time is up. They get
 our scaled features and our SpMM, so that neither loses to its input or to a slow product. Both have GCN layers with
@@ -7,9 +7,12 @@ batch norm, and learning rates that validation scores chose for runs of seconds.
 
 import copy
 import math
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
@@ -130,3 +133,14 @@ def deepwalk(inputs: Inputs, walks: int, length: int, seed: int) -> Tensor:
     options = {"vector_size": 128, "window": 5, "min_count": 0, "sg": 1, "epochs": 1, "seed": seed}
     vectors = Word2Vec(sentences, workers=torch.get_num_threads(), **options).wv
     return torch.from_numpy(vectors.vectors[[vectors.key_to_index[node] for node in range(size)]])
+
+
+def pecanpy(python: Path, inputs: Inputs, walks: int, length: int, seed: int) -> tuple[Tensor, float]:
+    """With `deepwalk`'s sizes, and its own seconds. It needs NumPy 1, so it runs in an interpreter of its own."""
+    script, graph = Path(__file__).with_name("pecanpy_script.py"), inputs.graph.pattern
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "graph.npz"), indptr=graph.indptr, indices=graph.indices)
+        arguments = script, path, walks, length, seed, torch.get_num_threads()
+        subprocess.run([python, "-I", *map(str, arguments)], check=True)
+        with np.load(path) as result:
+            return torch.from_numpy(result["vectors"]), float(result["seconds"])

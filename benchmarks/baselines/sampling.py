@@ -1,0 +1,75 @@
+"""Neighbourhoods from DGL's uniform sampler, for all three libraries: PyG's needs extras that PyPI does not have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import dgl
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .csr import Csr, Features, Layout, take_rows
+
+
+@dataclass
+class Sample:
+    """The seeds come first in `nodes`, and `reached[h]` of them are within h hops. None stands for the whole graph."""
+
+    graph: Csr
+    """Its products estimate the whole graph's."""
+    reached: list[int]
+    nodes: Tensor | None = None
+    entries: Tensor | None = None
+    scales: Tensor | None = None
+
+    @cached_property
+    def _layouts(self) -> list[Layout]:
+        whole = self.graph.layout
+        return [whole] + [
+            Layout(whole.starts[: rows + 1], whole.columns[: whole.starts[rows]], width)
+            for rows, width in zip(self.reached[-3::-1], self.reached[-2::-1], strict=False)
+        ]
+
+    def blocks(self, matrix: Csr | None = None) -> list[Csr]:
+        """What each layer uses of a matrix on this sample, from the input to the seeds."""
+        matrix = matrix or self.graph
+        if self.nodes is None:
+            return [matrix] * (len(self.reached) - 1)
+        return [matrix] + [Csr(layout, matrix.values[: len(layout.columns)]) for layout in self._layouts[1:]]
+
+    def with_features(self, matrix: Csr, x: Features, width: int) -> tuple[list[Csr], Features]:
+        """The blocks and their input. A first layer that aggregates before it widens reads the rows where they lie."""
+        blocks = self.blocks(matrix)
+        if self.nodes is None or isinstance(x, Csr) or width < x.shape[1]:
+            return blocks, take_rows(x, self.nodes)
+        layout = Layout(matrix.layout.starts, matrix.layout.at_columns(self.nodes), len(x))
+        return [Csr(layout, matrix.values), *blocks[1:]], x
+
+
+def sample(graph: Csr, seeds: Tensor | None, fanouts: Sequence[int], drop: float = 0) -> Sample:
+    """Less work than `NeighborSampler`: a node draws only once, and no dropped edge is followed."""
+    whole, size = graph.layout, graph.shape[0]
+    if seeds is None:
+        return Sample(graph, [size] * (len(fanouts) + 1))
+    if "sampled" not in whole.native:
+        arrays = whole.starts, whole.columns, whole.columns[:0]
+        whole.native["sampled"] = dgl.graph(("csc", arrays), num_nodes=size), whole.starts.diff()
+    (source, degrees), fronts, hops = whole.native["sampled"], [seeds.int()], []
+    is_known = torch.zeros(size, dtype=torch.bool).index_fill_(0, seeds.long(), True)
+    for fanout in fanouts:
+        drawn = dgl.sampling.sample_neighbors(source, fronts[-1], fanout)
+        lengths = degrees.index_select(0, fronts[-1])
+        counts, entries = lengths if fanout < 0 else lengths.clamp(max=fanout), drawn.edata[dgl.EID]
+        layout = Layout(F.pad(counts.cumsum(0), (1, 0)), entries, len(whole.columns))
+        hop = Csr(layout, layout.at_rows(lengths / counts)).dropout(drop)
+        ends = hop.layout.at_columns(whole.columns)
+        grown = is_known.index_fill(0, ends.long(), True)
+        fronts.append((grown ^ is_known).nonzero()[:, 0].int())
+        hops.append((hop.layout.starts.diff(), ends, hop.layout.columns, hop.values))
+        is_known = grown
+    nodes, (counts, ends, entries, scales) = torch.cat(fronts), map(torch.cat, zip(*hops, strict=True))
+    local = nodes.new_empty(size).index_copy_(0, nodes.long(), torch.arange(len(nodes), dtype=torch.int32))
+    layout = Layout(F.pad(counts.cumsum(0), (1, 0)), local.index_select(0, ends), len(nodes))
+    reached = torch.tensor([len(front) for front in fronts]).cumsum(0).tolist()
+    return Sample(Csr(layout, graph.values.index_select(0, entries) * scales), reached, nodes, entries, scales)
