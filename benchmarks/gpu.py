@@ -1,6 +1,7 @@
 """Kernels, kNN and epochs on generated graphs of ogbn-arxiv's and ogbn-products' sizes. It reads no files.
 
 Beside them stand torch.sparse, PyTorch Geometric's layers on the same batches, and the card's own rates.
+It fails if a method's accuracy is not the CPU's.
 A time is a median after a warm-up. No new measurement starts after six minutes, so that the run ends within eight.
 """
 
@@ -25,18 +26,21 @@ from dglgcl._training.loop import take_step
 from dglgcl._utils.devices import resolve_device
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
+from dglgcl.data import Dataset
+from dglgcl.evaluation import Task, probe_score
 from dglgcl.knn import nearest_neighbors
+from dglgcl.methods import METHODS
 from dglgcl.methods.sublime.objective import SublimeObjective
 from dglgcl.objective import Batch, Schedule
 from dglgcl_kernels import contrastive_loss, sddmm, spmm
 
 from .common import report
 from .pyg_sublime import PygSublime
-from .throughput import CASES
 
 SHAPES = {"arxiv": (169_343, 1_166_243, 128), "products": (2_449_029, 61_859_140, 100)}
 _LAST_START = 360
 _BATCHES = 20
+_MOST_POINTS, _DIFFERS = 2, "too far apart"
 Row = dict[str, Any]
 
 
@@ -108,8 +112,7 @@ def loss_and_search(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
 
 
 def full_graph_step(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
-    settings: dict[str, Any] = CASES["sublime"].sizes | CASES["sublime"].algorithm
-    model = dglgcl.SUBLIME(device=x.device, full_graph=True, epochs=8, **settings).fit(graph, x)
+    model = dglgcl.SUBLIME(device=x.device, full_graph=True, epochs=8).fit(graph, x)
     yield row(f"{name}: full-graph step", 1000 * statistics.median(model.history_.epoch_seconds[1:]))
 
 
@@ -133,6 +136,28 @@ def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]
     yield row(f"{name}: sampled step", ours, "PyTorch Geometric", theirs, "only ours includes the sampling")
 
 
+def every_method(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
+    """With default settings. SUBLIME's epoch is among the rows of `sampled_training`."""
+    for method in (dglgcl.SAIL, dglgcl.FTGCL, dglgcl.AutoGCL, dglgcl.StructuralPretraining):
+        history = method(device=x.device, epochs=2).fit(graph, x).history_
+        yield row(f"{name}: {method.title}, an epoch", 1000 * history.epoch_seconds[-1])
+    readout = dglgcl.Propagation(device=x.device).fit(graph, x)
+    yield row(f"{name}: the readout", milliseconds(lambda: readout.embed(graph, x), x.device, 1, 1))
+
+
+def accuracy(device: torch.device, size: int, steps: int) -> Iterator[Row]:
+    """Each method's validation accuracy on a block model with noisy features, here and on the CPU."""
+    graph = dglgcl.structure.block_model(size, 8, mean_degree=8, ratio=6, exponent=3)
+    classes, draws = graph.ndata["block"].long(), Draws(0, "features")
+    x = 0.15 * draws.normal(8, 32)[classes] + draws.normal(size, 32)
+    task = Task(Dataset("blocks", graph, x, classes))
+    for method in METHODS.values():
+        models = (method(device=site, steps=steps, batch_size=size // 4).fit(graph, x) for site in (device, "cpu"))
+        here, there = (probe_score(model.embed(graph, x), task).valid for model in models)
+        note = f"{here:.1f}, and {there:.1f} on the CPU" + f": {_DIFFERS}" * (abs(here - there) > _MOST_POINTS)
+        yield dict.fromkeys(row("", 0), "") | {"what": f"accuracy: {method.title}", "note": note}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--device", default="cuda")
@@ -143,9 +168,10 @@ def main() -> None:
     title = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     rows = list(card(device, args.shrink))
     try:
+        rows += accuracy(device, max(80, 10_000 // args.shrink), max(1, 40 // args.shrink))
         for name, (nodes, edges, width) in SHAPES.items():
             graph, x = generate(nodes // args.shrink, edges // args.shrink, width, device)
-            whole = [full_graph_step] if name == "arxiv" else []
+            whole = [full_graph_step, every_method] if name == "arxiv" else []
             for measure in [sparse_products, loss_and_search, *whole, sampled_training]:
                 if time.perf_counter() - started < _LAST_START:
                     rows += measure(name, graph, x)
@@ -153,6 +179,8 @@ def main() -> None:
                     rows.append(dict.fromkeys(rows[0], "") | {"what": f"{name}: {measure.__name__}", "note": "no time"})
     finally:  # A card that is too small for products still gives arxiv's figures.
         report(title + (f", sizes divided by {args.shrink}" if args.shrink > 1 else ""), rows, args.json)
+    if any(_DIFFERS in one["note"] for one in rows):
+        raise SystemExit(f"an accuracy is over {_MOST_POINTS} points from the CPU's")
 
 
 if __name__ == "__main__":

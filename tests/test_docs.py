@@ -79,4 +79,6 @@ def test_a_docstrings_example_runs(method):
 
 
 def test_every_read_option_is_documented():
-    assert documented("own-data", "Read options") == set(ReadOptions.model_fields) - {"role", "node_types"}
+    assert documented("own-data", "Read options") == {
+        n for n, one in ReadOptions.model_fields.items() if not one.exclude
+    }

@@ -43,13 +43,9 @@ class Standings:
         rows = [_row(name, fits) for name, fits in results.items() if name not in failures]
         if not rows:
             raise InputError(f"every method failed: {next(iter(failures.values()))}")
-        return Standings(
-            data,
-            metric,
-            sorted(rows, key=lambda row: row["valid"] * (1 if metric == "RMSE" else -1)),
-            failures,
-            validation_rows,
-        )
+        sign = 1 if metric == "RMSE" else -1
+        rows.sort(key=lambda row: (sign * row["valid"], row["method"] != _BASELINE))  # A tie needs no training.
+        return Standings(data, metric, rows, failures, validation_rows)
 
     def _is_ahead(self, row: dict[str, Any], other: dict[str, Any]) -> bool:
         spread = max(row["valid_spread"] or 0, other["valid_spread"] or 0)

@@ -14,7 +14,7 @@ from dglgcl._utils.node_ids import as_node_ids, as_text, with_type
 from .folder import ResultFolder
 
 MODEL, EMBEDDINGS, SETTINGS, METRICS = "model.safetensors", "embeddings.npy", "settings.json", "metrics.json"
-NODES, EDGES, LINKS, PROBE = "nodes.csv", "edges.npz", "links.npy", "probe.safetensors"
+NODES, EDGES, LINKS, PROBE = "nodes.csv", "neighbors.npz", "links.npy", "probe.safetensors"
 CHECKPOINTS = "checkpoints"
 
 

@@ -20,7 +20,7 @@ _BASELINES = {
 
 
 def shown(value: float, metric: str) -> str:
-    return f"{value:.4g}" if metric == "RMSE" else f"{value:.1f}"
+    return f"{value:.1f}" if metric != "RMSE" else f"{value:.4g}" if value < 1000 else f"{value:,.0f}"
 
 
 def lead(value: float, other: float, metric: str, rows: int | None) -> float:

@@ -100,7 +100,7 @@ def test_joint_training_reads_unlabelled_graphs_and_only_labels_train_the_genera
     assert torch.stack([model.predict(graphs).argmax(1) == labels for model in models])[:, 12:].float().mean() > 0.85
     _, objective = objective_of(models[0], graphs, None)
     objective.labelled = torch.arange(3)
-    objective.train()._contrast(Batch(torch.arange(40), False), Draws(0, "step")).backward()
+    objective.train()._contrast(Batch(torch.arange(40), False), Draws(0, "step"))["contrast"].backward()
     assert all(p.grad is None for p in objective.network.registered_generators.parameters())
 
 

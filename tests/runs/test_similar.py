@@ -95,7 +95,7 @@ def test_a_bipartite_graph_recommends(cli, tastes):
 def test_a_run_of_format_1_answers_from_its_data(run):
     """Such a run has no edges and no probe."""
     expected = run.similar(3, unlinked=True)
-    shutil.copytree("run", "old", ignore=shutil.ignore_patterns("edges.npz", "dglgcl.json"))
+    shutil.copytree("run", "old", ignore=shutil.ignore_patterns("neighbors.npz", "dglgcl.json"))
     (settings := Path("old/settings.json")).write_text(
         settings.read_text().replace('"format_version": 2', '"format_version": 1')
     )
