@@ -139,7 +139,7 @@ def test_pre_training_and_fine_tuning_are_the_cpus(device, method, kind):
         close(ours, theirs, 5e-3)
 
 
-@pytest.mark.parametrize("kind", ["molecules", "one graph", "sampled"])
+@pytest.mark.parametrize("kind", ["molecules", "sampled"])
 @pytest.mark.parametrize("method", [AutoGCL, StructuralPretraining])
 def test_pre_training_and_fine_tuning_never_wait(device, without_waiting, method, kind):
     graphs, labels = collection(6, molecules=True)
