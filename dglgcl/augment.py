@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
-from dglgcl_kernels import Matrix, SparseMatrix, keep_mask, take_columns, take_rows
+from dglgcl_kernels import Matrix, SparseMatrix, keep_mask, sent, take_columns, take_rows
 
 
 def kept_columns(width: int, rate: float, draws: Draws) -> Tensor:
@@ -17,7 +17,7 @@ def mask_features(features: Matrix, nodes: Tensor | None, rate: float, draws: Dr
     Dense features come back without those columns, together with the ids of the columns that remain.
     """
     width = features.shape[1]
-    kept = kept_columns(width, rate, draws).to(features.device, non_blocking=True)
+    kept = sent(kept_columns(width, rate, draws), features.device)
     if len(kept) == width:
         return take_rows(features, nodes), None
     if not isinstance(features, SparseMatrix):

@@ -74,7 +74,8 @@ class Inputs:
         if features is None and given is not None:
             stand_ins = structural_features(given.pattern).to(device)
             return Inputs(given, stand_ins, structural=True, keys=node_keys(graph), ids=graph_ids(graph), types=types)
-        about: dict[str, Any] = {"feature_names": column_names(features), "ids": row_ids(features), "types": types}
+        about: dict[str, Any] = {"feature_names": column_names(features), "types": types}
+        about["ids"] = row_ids(features) if graph is None else None
         if isinstance(features, Encoded):
             about |= {"ids": features.ids, "columns": features.encoder, "cells_digest": features.digest}
             about["feature_names"], features = tuple(features.encoder.kinds), features.rows

@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,17})$"
 
 
+def is_text(column: pa.Array | pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
 def as_text(ids: Any) -> pa.Array:
     array = ids if isinstance(ids, pa.Array | pa.ChunkedArray) else pa.array(ids)
     text = array.cast(pa.large_string())

@@ -143,7 +143,7 @@ def evaluate_checked(
     inputs: Inputs,
     task: Task,
     embeddings: Callable[[], Tensor] | None,
-    keep: Callable[[Probe, Tensor], None] | None = None,
+    keep: Callable[[Probe, Tensor], object] | None = None,
 ) -> dict[str, Any]:
     """`keep` gets the trained model's probe and embeddings."""
     check_test_unseen(model, inputs, task)

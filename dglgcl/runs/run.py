@@ -23,12 +23,6 @@ if TYPE_CHECKING:
 _Path = str | PathLike[str]
 
 
-def files_of(run: Path) -> list[Path]:
-    from .run_folder import files_of
-
-    return files_of(run)
-
-
 class Run:
     """What `train_run` and `open_run` give. With `progress=True`, each method prints what its command does."""
 

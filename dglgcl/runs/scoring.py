@@ -35,8 +35,10 @@ def load_data(source: Source, model: Method[Any], progress: Progress) -> Dataset
     return dataset
 
 
-def _save_predictor(run: RunFolder, inputs: Inputs, task: Task, names: Any, probe: Probe, vectors: Tensor) -> None:
-    run.save_predictor(Predictor.of(probe, vectors, task, names, None if inputs.members else inputs.adjacency))
+def _save_predictor(run: RunFolder, inputs: Inputs, task: Task, names: Any, probe: Probe, vectors: Tensor) -> Predictor:
+    predictor = Predictor.of(probe, vectors, task, names, None if inputs.members else inputs.adjacency)
+    run.save_predictor(predictor)
+    return predictor
 
 
 def saved_predictor(run: RunFolder, device: str, runtime: Runtime) -> Predictor:
@@ -47,8 +49,8 @@ def saved_predictor(run: RunFolder, device: str, runtime: Runtime) -> Predictor:
             raise InputError(f"{run.folder} has no labels to learn from; add them with `evaluate RUN --labels FILE`")
         inputs, task = run.training_inputs(model, dataset), Task(dataset)
         vectors = run.embeddings((len(inputs), model.embedding_dim_))
-        _save_predictor(run, inputs, task, dataset.class_names, fit_probe(vectors, task), vectors)
-    return predictor or saved_predictor(run, device, runtime)
+        predictor = _save_predictor(run, inputs, task, dataset.class_names, fit_probe(vectors, task), vectors)
+    return predictor
 
 
 def score_labels(

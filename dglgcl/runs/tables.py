@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically, check_not_an_input
+from dglgcl._utils.node_ids import is_text
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 TABLES = (*_SEPARATORS, ".parquet")
@@ -30,10 +31,6 @@ def check_out(out: Path, formats: tuple[str, ...], overwrite: bool, inputs: Iter
     return suffix
 
 
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-
-
 def _with_plain_cells(table: pa.Table) -> pa.Table:
     """A list becomes `a|b`."""
     columns = (
@@ -46,7 +43,7 @@ def _with_plain_cells(table: pa.Table) -> pa.Table:
 def _for_a_spreadsheet(table: pa.Table) -> pa.Table:
     """An apostrophe keeps text from running as a formula."""
     columns = _with_plain_cells(table).columns
-    safe = [pc.replace_substring_regex(one, _FORMULA, "'\\1") if _is_text(one) else one for one in columns]
+    safe = [pc.replace_substring_regex(one, _FORMULA, "'\\1") if is_text(one) else one for one in columns]
     return pa.table(safe, table.column_names)
 
 
@@ -63,7 +60,7 @@ def write_table(path: Path, pieces: Iterable[pa.Table], texts: pa.Table) -> None
     first = next(rest)
     with atomically(path) as draft, draft.open("wb") as file:
         if separator:
-            columns = filter(_is_text, _with_plain_cells(texts).columns)
+            columns = filter(is_text, _with_plain_cells(texts).columns)
             if any(pc.any(pc.invert(pc.string_is_ascii(one))).as_py() for one in columns):
                 file.write("\ufeff".encode())  # Without it, Excel garbles accents.
             options = pyarrow.csv.WriteOptions(delimiter=separator)

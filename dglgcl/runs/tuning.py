@@ -20,8 +20,9 @@ from .folder import ResultFolder
 from .run_folder import RunFolder, files_of
 from .score_tables import tuning_tables
 from .scoring import check_unrecorded_selection, load_data
+from .stored import CHECKPOINTS, METRICS
 
-_METRICS, _PREDICTIONS, _CHECKPOINTS = "metrics.json", "predictions.npy", "checkpoints"
+_PREDICTIONS = "predictions.npy"
 _SUBJECTS = ("pretrained", "scratch")
 
 
@@ -30,7 +31,7 @@ class TuningFolder(ResultFolder):
 
     def __init__(self, folder: Path, every: float | None = None) -> None:
         super().__init__(folder)
-        self.checkpoints = {name: Checkpoints(folder / _CHECKPOINTS / name, every) for name in _SUBJECTS}
+        self.checkpoints = {name: Checkpoints(folder / CHECKPOINTS / name, every) for name in _SUBJECTS}
         self._all = [Checkpoints(self.checkpoints["pretrained"].folder / PRETRAINING), *self.checkpoints.values()]
 
     @property
@@ -49,7 +50,7 @@ class TuningFolder(ResultFolder):
         if self.has_checkpoints:
             for one in self._all:
                 one.delete()
-            for folder in (*(one.folder for one in self._all), self.folder / _CHECKPOINTS):
+            for folder in (*(one.folder for one in self._all), self.folder / CHECKPOINTS):
                 with contextlib.suppress(OSError):  # Other files keep the folder.
                     folder.rmdir()
 
@@ -58,7 +59,7 @@ class TuningFolder(ResultFolder):
         if self.is_unfinished or self.folder / TUNED_FILE not in self.files():
             return False
         try:
-            check_same_job(self.folder, read_json(self.existing(_METRICS))["job"], job.describe())
+            check_same_job(self.folder, read_json(self.existing(METRICS))["job"], job.describe())
             self.existing(TUNED_FILE)
         except InputError:
             if not overwrite:
@@ -74,7 +75,7 @@ class TuningFolder(ResultFolder):
             if tuned.task != "link":
                 save_array(draft / _PREDICTIONS, tuned.predict(job.dataset.graph, job.dataset.features).numpy())
             tuned.save(draft / TUNED_FILE)
-            write_json(draft / _METRICS, about | {"source": source.to_json(), "job": job.describe()})
+            write_json(draft / METRICS, about | {"source": source.to_json(), "job": job.describe()})
         self.delete_checkpoints()
 
 
@@ -106,7 +107,7 @@ def finetune_run(
     claim = results.claimed(overwrite, resume) if results else contextlib.nullcontext()
     with claim, running(progress, tuning_advice) as runtime, reusing_memory():
         if results:
-            names = [_METRICS, _PREDICTIONS, TUNED_FILE] + [_CHECKPOINTS] * (results.folder / _CHECKPOINTS).is_file()
+            names = [METRICS, _PREDICTIONS, TUNED_FILE] + [CHECKPOINTS] * (results.folder / CHECKPOINTS).is_file()
             results.check_can_take(names, files_of(Path(run)) + source.files())
         dataset = load_data(source, model, runtime.progress)
         check_unrecorded_selection(RunFolder(Path(run)), model, dataset)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglgcl._inputs import KIND, kind_of, packed
+from dglgcl._utils.node_ids import is_text
 from dglgcl.data.assembly import Arrays, feature_arrays
 
 from . import words
@@ -29,7 +30,7 @@ def _named(table: Table, names: tuple[str, ...]) -> set[int | None]:
 
 def _is_missing(table: Table, at: int) -> Any:
     column = table.columns[at]
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+    if is_text(column):
         return words.flags(pc.is_in(pc.utf8_lower(column.fill_null("")), words.MISSING_CELLS))
     return np.asarray(pc.is_null(column, nan_is_null=True))
 

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dglgcl._utils.node_ids import is_text
+
 from .table import Table
 from .words import MISSING_CELLS, Mask, flags, matches
 
@@ -20,13 +22,9 @@ def _grouped(marks: str, decimal: str) -> str:
     return rf"^[+-]?[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+([{decimal}][0-9]*)?$"
 
 
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-
-
 def _decimal_mark(table: Table, columns: Iterable[pa.ChunkedArray]) -> str:
     """1,200 and 1.200 could be either. A mark is the decimal one if a cell can mean nothing else, and it is alone."""
-    text = list(filter(_is_text, columns))
+    text = list(filter(is_text, columns))
     having = {mark: [one for one in text if pc.any(pc.match_substring(one, mark)).as_py()] for mark in ",."}
     mark, other = ",." if having[","] else ".,"
     marked, doubt = rf"^[+-]?[0-9.,\s\xa0]*[{mark}][0-9]", None
@@ -49,7 +47,7 @@ def _decimal_mark(table: Table, columns: Iterable[pa.ChunkedArray]) -> str:
 
 def _parsed(column: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray, Mask | bool]:
     """The values, with null for a missing one; and which cells are neither."""
-    if decimal == "." or not _is_text(column):
+    if decimal == "." or not is_text(column):
         with contextlib.suppress(pa.ArrowInvalid):
             return column.cast(pa.float64(), safe=False), False
     text, marks = pc.utf8_lower(column), _SPACES + ("," if decimal == "." else ".")

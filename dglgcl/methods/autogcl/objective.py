@@ -11,7 +11,7 @@ from dglgcl._utils.randomness import Draws
 from dglgcl.encoders import GIN, PredictionHead, ProjectionHead, calibrating
 from dglgcl.methods.base import Network
 from dglgcl.objective import Batch, Objective
-from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, linear, take_rows, unit_rows
+from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, linear, sent, take_rows, unit_rows
 
 from .features import input_widths
 from .settings import Resolved
@@ -73,7 +73,7 @@ class AutoGclObjective(Objective):
 
     def choices(self, generator: int, sample: Sample, draws: Draws) -> Tensor:
         logits = action_logits(self.network.generators[generator], sample.inputs)
-        return choose(logits, draws.gumbel(*logits.shape).to(logits.device, non_blocking=True), sample.inputs.members)
+        return choose(logits, sent(draws.gumbel(*logits.shape), logits.device), sample.inputs.members)
 
     def _contrast(self, batch: Batch, draws: Draws) -> dict[str, Tensor]:
         """Two of the original and the two views. With labels, only those train the generators."""

@@ -49,9 +49,10 @@ class NodeMethod(Method[_S]):
         return gcn_operator(inputs.graph)
 
     def type_schema(self, inputs: Inputs, settings: Any) -> TypeSchema | None:
-        schema = inputs.types.schema() if inputs.types and settings.readout == "multiscale" else None
-        ignores_graph = getattr(settings, "mode", None) == "inference"
-        return schema if schema and role_width(schema) and not ignores_graph else None
+        if not inputs.types or settings.readout != "multiscale" or getattr(settings, "mode", None) == "inference":
+            return None
+        schema = inputs.types.schema()
+        return schema if role_width(schema) else None
 
     def complete_network(self, network: Network) -> None:
         s = self.settings_

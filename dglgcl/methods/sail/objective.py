@@ -11,7 +11,7 @@ from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.augment import drop_features
 from dglgcl.encoders import new_weight
 from dglgcl.objective import Batch, Objective, Schedule
-from dglgcl_kernels import Pattern, Sampler, SparseMatrix, sample_non_neighbors, spmm, take_rows
+from dglgcl_kernels import Pattern, Sampler, SparseMatrix, sample_non_neighbors, sent, spmm, take_rows
 
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
@@ -58,7 +58,7 @@ class SailObjective(Objective):
         if s.fading < 1:
             with seeded_torch(Draws(s.seed, "fading", step).seed()):
                 noise = new_weight(len(weight), s.encoder_dim, s.init)
-            weight.lerp_(noise.to(weight.device, non_blocking=True), 1 - s.fading)
+            weight.lerp_(sent(noise, weight.device), 1 - s.fading)
             optimizers[0].state.clear()
 
     def _encode(
