@@ -33,6 +33,7 @@ def test_ogb(ogb_folder):
         (gzip.compress(b"0,1\n"), "num-edge-list says 4"),
         (gzip.compress(b"0,1\n1,0\n1,2\n3,3\n")[:-12], "edge.csv.gz"),
     ],
+    ids=["unknown node", "not a number", "too few rows", "cut short"],  # The bytes hold the time of day.
 )
 def test_damaged_ogb_files(ogb_folder, content, message):
     (ogb_folder / "raw/edge.csv.gz").write_bytes(content)
