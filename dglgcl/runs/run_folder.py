@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._graph import to_scipy
@@ -36,10 +35,9 @@ from .stored import CHECKPOINTS, EDGES, EMBEDDINGS, LINKS, METRICS, NODES, PROBE
 _GRAPH = "graph.npz"
 
 
-def _write_ids(path: Path, inputs: Inputs, ids: NDArray[Any] | None) -> None:
-    columns = {"id": list(range(len(inputs))) if ids is None else ids.tolist()}
-    if kinds := inputs.types and inputs.types.nodes:
-        types = np.array(kinds[1], object)[kinds[0].numpy()]
+def _write_ids(path: Path, count: int, dataset: Dataset) -> None:
+    columns = {"id": list(range(count)) if dataset.node_ids is None else dataset.node_ids.tolist()}
+    if (types := dataset.node_types) is not None:
         columns = {"id": without_type(types, columns["id"]).to_pylist(), "type": types.tolist()}
     # The csv module would leave a carriage return bare, and readers take that for the end of a line.
     has_returns = any(isinstance(one, str) and "\r" in one for one in columns["id"])
@@ -113,7 +111,7 @@ class RunFolder(StoredRun):
         model: Method[Any],
         inputs: Inputs,
         source: Source,
-        ids: NDArray[Any] | None,
+        dataset: Dataset,
         metrics: dict[str, Any],
         job: dict[str, Any],
     ) -> None:
@@ -132,7 +130,7 @@ class RunFolder(StoredRun):
         with inputs.runtime.progress.task("Saving"), self.replacing() as draft:
             if source.data is not None:
                 encode_into(model, inputs, draft / EMBEDDINGS)
-                _write_ids(draft / NODES, inputs, ids)
+                _write_ids(draft / NODES, len(inputs), dataset)
             if inputs.adjacency is not None and inputs.members is None:
                 _write_links(draft, inputs)
             write_model(model, draft / MODEL_FILE)

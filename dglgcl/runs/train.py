@@ -203,7 +203,7 @@ def _fit_and_save(
         "fit_seconds": fitted - loaded,
         **dataclasses.asdict(model.history_),
     }
-    run.save(model, inputs, source, dataset.node_ids, metrics, checkpoints.job)
+    run.save(model, inputs, source, dataset, metrics, checkpoints.job)
     if inputs.runtime.ranks.leads:
         run.add_metrics({"save_seconds": time.perf_counter() - fitted, "peak_memory_bytes": peak_memory()})
     inputs.runtime.progress.say(describe_training(model, fitted - loaded), f"Saved to {run.folder}")

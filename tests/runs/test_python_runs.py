@@ -48,3 +48,11 @@ def test_an_open_run_follows_its_folder(cli):
     assert first.evaluate()["scores"] == scores and torch.equal(first.embeddings, second.embeddings)
     with pytest.raises(dglgcl.InputError, match="needs a name or a path"):
         dglgcl.train_run(dglgcl.SAIL(), dglgcl.load_dataset("toy.npz"), "other")
+
+
+def test_a_structural_run_keeps_the_types_of_its_nodes(tmp_path):
+    pairs = [f"{user},{(user + step) % 9}\n" for user in range(20) for step in (0, 2)]
+    (tmp_path / "pairs.csv").write_text("user,item\n" + "".join(pairs))
+    source = dglgcl.data.Source(str(tmp_path / "pairs.csv"), read={"bipartite": "yes"})
+    dglgcl.train_run(dglgcl.StructuralPretraining(epochs=1), source, tmp_path / "run")
+    assert (tmp_path / "run" / "nodes.csv").read_text().splitlines()[:2] == ["id,type", "0,user"]
