@@ -99,6 +99,8 @@ class TrainingSettings(Settings):
     """Fixes all randomness."""
     lr: Positive = 0.0003
     """Adam's learning rate."""
+    bfloat16: bool = True
+    """Training's large products round their factors to bfloat16, where that is faster. False keeps float32."""
     select_every: Count | None = None
     """Epochs between validations, when validation labels pick the epoch. By default a tenth of the run."""
 

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Pattern, SparseMatrix, inverse_sqrt
+from dglgcl_kernels import Pattern, SparseMatrix, gather, inverse_sqrt
 
 
 def normalized(matrix: SparseMatrix, degrees: Tensor | None = None) -> SparseMatrix:
     """D^-1/2 A D^-1/2, with gradients through D. `degrees` has one value for each column."""
     scales = inverse_sqrt(matrix.row_sums() if degrees is None else degrees)
-    return matrix.mapped(lambda i, j, values: values * (scales.index_select(0, i) * scales.index_select(0, j)))
+    return matrix.mapped(lambda i, j, values: values * (gather(scales, i) * gather(scales, j)))
 
 
 def mean_one(matrix: SparseMatrix) -> SparseMatrix:
@@ -30,7 +30,7 @@ def gcn_operator(adjacency: SparseMatrix, self_weight: float = 0.0) -> SparseMat
 def mean_operator(matrix: SparseMatrix) -> SparseMatrix:
     """D^-1 A. A row of zeros stays zero."""
     scales = 1 / matrix.row_sums().clamp(min=1e-30)
-    return matrix.mapped(lambda rows, _, values: values * scales.index_select(0, rows))
+    return matrix.mapped(lambda rows, _, values: values * gather(scales, rows))
 
 
 def with_self_weight(operator: SparseMatrix, share: float) -> SparseMatrix:

@@ -107,6 +107,13 @@ class Inputs:
             self._memory[name] = version, compute()
         return self._memory[name][1]
 
+    def versioned_memory(self) -> dict[Hashable, tuple[Hashable, Any]]:
+        """For `take_memory` of other inputs with the same digest."""
+        return {name: kept for name, kept in self._memory.items() if kept[0] is not None}
+
+    def take_memory(self, memory: dict[Hashable, tuple[Hashable, Any]]) -> None:
+        self._memory.update(memory)
+
     def digest(self, with_graph: bool) -> Tensor:
         rows = self.features if self.cells_digest is None else self.cells_digest
         compute = partial(fingerprint, rows, self.adjacency if with_graph else None)

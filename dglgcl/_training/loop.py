@@ -16,7 +16,7 @@ from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.ranks import Ranks
 from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl.objective import Batch, Objective, Schedule
-from dglgcl_kernels import sent
+from dglgcl_kernels import rounding_factors, sent
 
 from .callbacks import Callback, Step
 from .checkpoints import Checkpoints
@@ -77,7 +77,8 @@ def take_step(
     with torch.no_grad():
         objective.before_step(batch.step, optimizers)
     # A method of a user's may draw from torch's generator, as `nn.Dropout` does.
-    with torch.enable_grad(), seeded_torch(Draws(seed, "torch", batch.number).seed()):
+    seeded = seeded_torch(Draws(seed, "torch", batch.number).seed())
+    with torch.enable_grad(), seeded, rounding_factors(objective.settings.bfloat16):
         loss = objective.loss(batch, Draws(seed, "step", batch.number))
         loss.backward()
     mean_loss = ranks.average_gradients(objective, loss.detach())

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
 from dglgcl.knn.cells import k_means, nearest_cells
-from dglgcl_kernels import unit_rows
+from dglgcl_kernels import rounding_factors, unit_rows
 
 from .task import Task
 
@@ -48,6 +48,7 @@ def clustering_scores(embeddings: Tensor, task: Task) -> dict[str, float]:
         starts = np.arange(count)
         if count <= _FEW_CLUSTERS:
             starts = kmeans_plusplus(sample[:_STARTING_ROWS].double().numpy(), count, random_state=seed)[1]
-        clusters = nearest_cells(k_means(sample, sample[starts], _ITERATIONS), points, 1)[:, 0]
+        with rounding_factors():
+            clusters = nearest_cells(k_means(sample, sample[starts], _ITERATIONS), points, 1)[:, 0]
         runs.append(compare_clusters(task.labels[labelled].numpy(), clusters.numpy()))
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}

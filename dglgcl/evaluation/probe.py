@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from dglgcl_kernels import linear, product, unit_rows
+from dglgcl_kernels import gather, linear, product, rounding_factors, unit_rows
 
 from .task import Score, Task
 
@@ -16,6 +16,7 @@ INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0)
 _RIDGE_INVERSE_PENALTIES = (0.001, 0.01, *INVERSE_PENALTIES, 1000.0)
 _TOLERANCE, _ROUGH_TOLERANCE, _ROUGH_FROM = 1e-4, 1e-3, 5000  # With so many rows, the last steps move no score.
 _MAX_ITERATIONS = 2000
+_CACHED_VALUES = 2**21  # Rows that give their logits are still in the cache for their gradient.
 
 
 class _PrincipalAxes:
@@ -44,28 +45,30 @@ class LogisticRegression:
     def __init__(self, x: Tensor, labels: Tensor, num_outputs: int) -> None:
         self._axes, self._labels = _PrincipalAxes(x), labels
         self._weight, self._bias = x.new_zeros(self._axes.x.shape[1], num_outputs), x.new_zeros(num_outputs)
-        self._curvature = x.new_full((1, num_outputs), 1 / num_outputs)
-        if labels.ndim == 2:
-            self._known, self._labels = ~labels.isnan(), labels.nan_to_num()
-            counts = self._known.sum(0) + 1
-            shares = (self._labels.sum(0) + 0.5) / counts
+        if labels.ndim == 1:
+            shares = (labels.bincount(minlength=num_outputs) + 0.5) / len(x)
+            self._bias, self._curvature = shares.log(), shares[None]
+        else:
+            counts = (~labels.isnan()).sum(0) + 1
+            shares = (labels.nansum(0) + 0.5) / counts
             self._bias, self._curvature = shares.logit(), (shares * (1 - shares) * counts / len(x))[None]
 
-    def _loss_and_errors(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+    def _loss_and_errors(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The errors are the gradient of the summed loss. Subnormal ones would slow their product down."""
-        if self._labels.ndim == 2:
-            losses = binary_cross_entropy_with_logits(logits, self._labels, reduction="none").mul_(self._known)
-            errors = logits.clamp_(min=-60).sigmoid_().sub_(self._labels).mul_(self._known)
-            return losses.sum(dtype=torch.float64) / len(logits), errors
+        if labels.ndim == 2:
+            known, labels = ~labels.isnan(), labels.nan_to_num()
+            losses = binary_cross_entropy_with_logits(logits, labels, reduction="none").mul_(known)
+            return losses.sum(dtype=torch.float64), logits.clamp_(min=-60).sigmoid_().sub_(labels).mul_(known)
         logs, rows = logits.log_softmax(1), torch.arange(len(logits), device=logits.device)
-        loss = -logs[rows, self._labels].mean(dtype=torch.float64)
+        loss = -logs[rows, labels].sum(dtype=torch.float64)
         errors = logs.clamp_(min=-60).exp_()
-        errors[rows, self._labels] -= 1
+        errors[rows, labels] -= 1
         return loss, errors
 
     def fit(self, inverse_penalty: float) -> tuple[Tensor, Tensor]:
         """The weights and the bias. Each fit starts from the last one's solution."""
         x = self._axes.x
+        height = _CACHED_VALUES // max(1, x.shape[1]) + 1 if x.is_cpu else len(x)
         penalty = 1 / (inverse_penalty * len(x))
         scales = torch.cat([self._axes.variances * self._curvature + penalty, self._curvature]).rsqrt()
         point = (torch.cat([self._weight, self._bias[None]]) / scales).requires_grad_()
@@ -73,20 +76,23 @@ class LogisticRegression:
         @torch.no_grad()
         def objective() -> Tensor:
             self._weight, self._bias = (point * scales)[:-1], (point * scales)[-1]
-            loss, errors = self._loss_and_errors(linear(x, self._weight, self._bias))
-            point.grad = (
-                torch.cat([product(errors.T, x).T / len(x) + penalty * self._weight, errors.mean(0)[None]]) * scales
-            )
-            return loss + penalty / 2 * self._weight.double().square().sum()
+            loss, for_weight, for_bias = 0, torch.zeros_like(self._weight), 0
+            for rows, labels in zip(x.split(height), self._labels.split(height), strict=True):
+                part, errors = self._loss_and_errors(linear(rows, self._weight, self._bias), labels)
+                loss, for_bias = loss + part, for_bias + errors.sum(0)
+                product(rows.T, errors, for_weight, add=True)
+            point.grad = torch.cat([for_weight / len(x) + penalty * self._weight, for_bias[None] / len(x)]) * scales
+            return loss / len(x) + penalty / 2 * self._weight.double().square().sum()
 
-        torch.optim.LBFGS(
-            [point],
-            max_iter=_MAX_ITERATIONS,
-            tolerance_grad=_TOLERANCE if len(x) < _ROUGH_FROM else _ROUGH_TOLERANCE,
-            history_size=20,
-            line_search_fn="strong_wolfe",
-        ).step(objective)
-        objective()
+        with rounding_factors(rough := len(x) >= _ROUGH_FROM):
+            torch.optim.LBFGS(
+                [point],
+                max_iter=_MAX_ITERATIONS,
+                tolerance_grad=_ROUGH_TOLERANCE if rough else _TOLERANCE,
+                history_size=20,
+                line_search_fn="strong_wolfe",
+            ).step(objective)
+        self._weight, self._bias = (point.detach() * scales)[:-1], (point.detach() * scales)[-1]
         return self._axes.for_given_rows(self._weight, self._bias)
 
 
@@ -111,7 +117,9 @@ class Ridge:
 
 def probe_outputs(weight: Tensor, bias: Tensor, embeddings: Tensor, rows: Tensor | None = None) -> Tensor:
     rows = torch.arange(len(embeddings)) if rows is None else rows
-    return torch.cat([linear(unit_rows(embeddings[some]), weight, bias) for some in rows.split(2**14)])
+    return torch.cat(
+        [linear(unit_rows(gather(embeddings, some.to(embeddings.device))), weight, bias) for some in rows.split(2**14)]
+    )
 
 
 @dataclass(frozen=True)

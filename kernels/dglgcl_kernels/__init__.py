@@ -3,8 +3,9 @@
 from .attention import attention
 from .channels import channel_loss
 from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
-from .dense import linear, product
+from .dense import linear, product, rounding_factors
 from .duplicates import group_equal_rows, spread_neighbors
+from .gathering import gather
 from .gating import gate_columns
 from .matrix import Matrix, SparseMatrix, row_range, sent, squared_norms, take_rows
 from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
@@ -38,6 +39,7 @@ __all__ = [
     "ego_members",
     "elu_",
     "gate_columns",
+    "gather",
     "group_equal_rows",
     "inverse_sqrt",
     "keep_mask",
@@ -51,6 +53,7 @@ __all__ = [
     "product",
     "relu_dropout_",
     "reusing_memory",
+    "rounding_factors",
     "row_range",
     "sample_entries",
     "sample_non_neighbors",

@@ -9,6 +9,7 @@ from .dispatch import backend
 from .memory import new_floats
 from .rowwise import unit_rows
 
+_BFLOAT16_FROM = 0.1  # Below this temperature, the rounding of a cosine would show in the logit.
 MIN_TEMPERATURE = 0.02  # Keeps exp(cosine / temperature) far inside float32, so no running maximum is needed.
 
 
@@ -50,14 +51,14 @@ def contrastive_loss(
     """The mean over i of -C[i, i] + log sum_j exp C[i, j], where C = cos(a_i, b_j) / temperature.
 
     `a` and `b` are (n, d). Negatives j come from the block of consecutive rows that holds i.
-    `symmetric` averages this with the same loss on the transpose of C. With `bfloat16`, a GPU multiplies in that type
-    at temperatures of 0.1 or more.
+    `symmetric` averages this with the same loss on the transpose of C. With `bfloat16`, products may round their
+    factors to that type at temperatures of 0.1 or more.
     """
     if a.ndim != 2 or a.shape != b.shape or len(a) < 2:
         raise ValueError(f"the views need one shape (n, d) with n >= 2, not {tuple(a.shape)} and {tuple(b.shape)}")
     if not temperature >= MIN_TEMPERATURE:
         raise ValueError(f"temperature must be at least {MIN_TEMPERATURE}, not {temperature}")
-    blocks = count_blocks(len(a), block_size)
+    blocks, bfloat16 = count_blocks(len(a), block_size), bfloat16 and temperature >= _BFLOAT16_FROM
     return _Contrast.apply(
         unit_rows(a), unit_rows(b), 1 / temperature, blocks, symmetric, positive_in_denominator, bfloat16
     )

@@ -1,5 +1,8 @@
 """Dense products and layers, into reused memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -8,10 +11,23 @@ from torch import Tensor
 from .cpu import dense
 from .memory import new_floats
 
+_bfloat16 = ContextVar("bfloat16", default=False)
+
+
+@contextmanager
+def rounding_factors(bfloat16: bool = True) -> Iterator[None]:
+    """Like torch's autocast, but all tensors stay float32: a large product may round its factors to bfloat16."""
+    token = _bfloat16.set(bfloat16)
+    try:
+        yield
+    finally:
+        _bfloat16.reset(token)
+
 
 def product(a: Tensor, b: Tensor, out: Tensor | None = None, add: bool = False) -> Tensor:
     """a @ b without gradient, into `out` or added to it."""
-    return dense.product(a, b, new_floats(len(a), b.shape[1], device=a.device) if out is None else out, add)
+    out = new_floats(len(a), b.shape[1], device=a.device) if out is None else out
+    return dense.product(a, b, out, add, _bfloat16.get())
 
 
 class _Linear(torch.autograd.Function):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .dispatch import backend
-from .memory import new_floats
+from .gathering import gather
 from .pattern import HUGE_FROM, Pattern
 
 _ENTRIES_AT_ONCE = 2**21
@@ -38,7 +38,7 @@ class _RowSums(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, gradient.contiguous().index_select(0, ctx.pattern.rows)
+        return None, gather(gradient.contiguous(), ctx.pattern.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class SparseMatrix:
         return self.with_values(out)
 
     def _rearranged(self, pattern: Pattern, positions: Tensor) -> SparseMatrix:
-        return SparseMatrix(pattern, self.values.index_select(0, positions))
+        return SparseMatrix(pattern, gather(self.values, positions))
 
     def transpose(self) -> SparseMatrix:
         return self._rearranged(*self.pattern.transposed)
@@ -145,10 +145,7 @@ def take_rows(matrix: Matrix, rows: Tensor | None) -> Matrix:
     """`None` stands for all rows."""
     if rows is None:
         return matrix
-    if isinstance(matrix, SparseMatrix):
-        return matrix.take_rows(rows)
-    out = None if matrix.requires_grad else new_floats(len(rows), matrix.shape[1], device=rows.device)
-    return torch.index_select(matrix, 0, rows, out=out)
+    return matrix.take_rows(rows) if isinstance(matrix, SparseMatrix) else gather(matrix, rows)
 
 
 def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from .compressed import CompressedRows
 from .dispatch import backend
+from .gathering import gather
 from .memory import even_offsets, new_ids, offsets
 
 HUGE_FROM = 2**25
@@ -89,14 +90,14 @@ class Pattern(CompressedRows):
         return torch.searchsorted(self.indptr, entries, right=True) - 1
 
     def row_lengths(self, rows: Tensor) -> Tensor:
-        return self.indptr.index_select(0, rows + 1) - self.indptr.index_select(0, rows)
+        return gather(self.indptr[1:], rows) - gather(self.indptr, rows)
 
     def take_rows(self, rows: Tensor, entries: int | None = None) -> tuple[Pattern, Tensor]:
         """A host that knows how many `entries` they hold need not wait for a GPU to count them."""
         indptr = offsets(self.row_lengths(rows), entries)
         positions = new_ids(int(indptr[-1]) if entries is None else entries, self.device)
         backend.row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
-        return Pattern(indptr, self.indices.index_select(0, positions), self.num_columns), positions
+        return Pattern(indptr, gather(self.indices, positions), self.num_columns), positions
 
     def union(self, other: Pattern) -> tuple[Pattern, Tensor, Tensor]:
         """Merge two patterns with sorted rows. Also returns where the entries of each went."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .dense import linear
 from .dispatch import backend
+from .gathering import gather
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
 from .pattern import HUGE_FROM, Pattern
@@ -111,7 +112,7 @@ class _Sddmm(torch.autograd.Function):
         half, positions = pairs.lower_half
         dots = _row_dots(half, layout, values)
         out = dots.new_empty(pairs.num_entries)
-        out[positions] = out[pairs.mirror.index_select(0, positions)] = dots
+        out[positions] = out[gather(pairs.mirror, positions)] = dots
         return out
 
     @staticmethod

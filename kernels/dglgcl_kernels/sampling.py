@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .dispatch import backend
+from .gathering import gather
 from .matrix import SparseMatrix, floats, sent
 from .memory import MAX_ENTRIES, even_offsets, new_ids, offsets
 from .pattern import Pattern
@@ -45,7 +46,7 @@ class Neighborhood:
         return Neighborhood(self.pattern.moved(move), self.reached, self.ends, *arrays)
 
     def of_entries(self, values: Tensor) -> Tensor:
-        return values if self.entries is None else values.index_select(0, self.entries)
+        return values if self.entries is None else gather(values, self.entries)
 
     def without_padding(self, values: Tensor) -> SparseMatrix:
         """From values on the sampled entries, the matrix of those that were really drawn."""
@@ -85,8 +86,8 @@ def sample_entries(
     slots = offsets(lengths if fanout < 0 else lengths.clamp(max=fanout))
     positions, scales = _pick(graph, rows, slots, int(slots[-1]), seed, drop)
     drawn, used = Pattern(slots, positions, whole.num_entries).select(scales > 0)
-    pattern = Pattern(drawn.indptr, whole.indices.index_select(0, drawn.indices), whole.num_columns)
-    return pattern, drawn.indices, scales.index_select(0, used)
+    pattern = Pattern(drawn.indptr, gather(whole.indices, drawn.indices), whole.num_columns)
+    return pattern, drawn.indices, gather(scales, used)
 
 
 def _padded_entries(

@@ -39,10 +39,11 @@ def test_clustering_scores_use_the_best_matching():
     assert compare_clusters(labels, [5, 5, 5, 3, 3, 4, 4, 4]) == pytest.approx(dict.fromkeys(scores, 100))
 
 
-def test_the_gcn_scores_the_graph():
-    data = toy(noise=3)
+@pytest.mark.parametrize("settings", [{}, {"batch_size": 12}, {"batch_size": 12, "num_layers": 3, "edge_drop": 0.1}])
+def test_the_gcn_scores_the_graph(settings):
+    data, classifier = toy(noise=3), Classifier(**settings)
     graphs = gcn_operator(to_adjacency(data.graph)), SparseMatrix.identity(300)
-    with_edges, without = (gcn_score(g, data.features, Task(data), Classifier(), 0).test() for g in graphs)
+    with_edges, without = (gcn_score(g, data.features, Task(data), classifier, 0).test() for g in graphs)
     assert with_edges > without + 10
 
 

@@ -41,7 +41,9 @@ def test_the_boundary_freezes_weights_and_statistics_and_the_model_is_not_change
 @pytest.mark.parametrize("kind", ["structural", "autogcl"])
 def test_it_learns_predicts_and_never_reads_test_labels(model, data, kind):
     model = (
-        model if kind == "structural" else AutoGCL(hidden_dim=16, num_layers=2, steps=2).fit(data.graph, data.features)
+        model
+        if kind == "structural"
+        else AutoGCL(hidden_dim=16, num_layers=2, steps=2, seed=1).fit(data.graph, data.features)
     )
     tuned, test = finetune(model, data, steps=40), Task(data).split.test
     chances = tuned.predict(data.graph, data.features)

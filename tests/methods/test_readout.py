@@ -1,5 +1,6 @@
 """The multi-scale readout and `Propagation`. A projection may turn the columns, so inner products are compared."""
 
+import pickle
 from unittest.mock import patch
 
 import dgl
@@ -13,6 +14,7 @@ from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation
 from dglgcl._utils.randomness import Draws
 from dglgcl.encoders import inference
 from dglgcl.encoders.basis import Basis, RowNormalizer
+from dglgcl.methods.base import node_method
 from tests.support import close, collection, communities, dense_graph, randn, random_mask, seeds, sparse
 
 every_encoder = pytest.mark.parametrize("method", [SAIL, FTGCL, SUBLIME, AutoGCL])
@@ -135,3 +137,16 @@ def test_propagation_is_the_baseline_beside_a_score():
     dataset = dglgcl.data.Dataset("toy", graph, x, labels)
     baseline = dglgcl.evaluate(SAIL(epochs=1, out_dim=2).fit(graph, x), dataset)["probe"]["training_free"]
     assert baseline == dglgcl.evaluate(Propagation().fit(graph, x), dataset)["probe"]["trained"]
+
+
+def test_the_first_embed_takes_over_the_fits_scales_but_only_for_the_same_data():
+    graph, x, _ = communities()
+    other = dgl.add_edges(graph, [0], [31])
+    for edges, passes in [(graph, 0), (other, 1)]:
+        model = Propagation().fit(graph, x)
+        copied = pickle.loads(pickle.dumps(model))
+        with patch.object(node_method, "ranges", wraps=node_method.ranges) as ranges:
+            first = model.embed(edges, x)
+            assert ranges.call_count == passes
+            assert torch.equal(first, model.embed(edges, x)) and torch.equal(first, copied.embed(edges, x))
+            assert ranges.call_count == passes + 2

@@ -11,7 +11,7 @@ from dglgcl._utils.randomness import Draws
 from dglgcl.encoders import GIN, PredictionHead, ProjectionHead, calibrating
 from dglgcl.methods.base import Network
 from dglgcl.objective import Batch, Objective
-from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, linear, sent, take_rows, unit_rows
+from dglgcl_kernels import Sampler, contrastive_loss, count_blocks, gather, linear, sent, take_rows, unit_rows
 
 from .features import input_widths
 from .settings import Resolved
@@ -88,7 +88,7 @@ class AutoGclObjective(Objective):
             chosen = {number: self.choices(number, sample, draws) for number in range(2) if similar or number in pair}
         a, b = (network.head(encode_view(network.encoder, sample, chosen.get(view), s.pool_dropped)) for view in pair)
         if batch.full_graph:  # Blocks of negatives must be random, as a sampled batch already is.
-            a, b = a.index_select(0, batch.nodes), b.index_select(0, batch.nodes)
+            a, b = gather(a, batch.nodes), gather(b, batch.nodes)
         if s.negatives == "both_views":
             loss = nt_xent(a, b, s.temperature, s.contrast_batch_size)
         else:

@@ -57,8 +57,6 @@ class AutoGclSettings(ReadoutSettings):
     """True keeps dropped nodes in the readout, as the authors' code does."""
     temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
     """Of the loss; at least 0.02. By default 0.2, or 1 for the multi-scale readout."""
-    bfloat16: bool = True
-    """On a GPU, the loss multiplies in bfloat16 at temperatures of 0.1 or more. False keeps float32."""
     negatives: Negatives | None = None
     """`both_views` is the paper's loss and the default on a collection; `other_view` is its code's."""
     contrast_batch_size: BatchSize = 512

@@ -8,7 +8,7 @@ from torch import Tensor
 from dglgcl._inputs import Inputs
 from dglgcl._utils.devices import stored_values
 from dglgcl.encoders import GIN, edge_sums
-from dglgcl_kernels import Neighborhood, Pattern, SparseMatrix
+from dglgcl_kernels import Neighborhood, Pattern, SparseMatrix, gather
 
 KEEP, DROP, MASK = range(3)
 
@@ -38,8 +38,8 @@ def action_logits(generator: GIN, inputs: Inputs) -> Tensor:
 
 def choose(logits: Tensor, noise: Tensor, members: Pattern | None) -> Tensor:
     """Straight-through Gumbel-softmax: (n, 3) one-hot rows with the softmax's gradient. No graph loses every node."""
-    soft = (logits + noise).softmax(1)
-    actions = soft.argmax(1)
+    soft = (logits + noise).T.contiguous().softmax(0).T  # Along a row of three, softmax is ten times slower.
+    actions = (logits + noise).argmax(1)
     if members is not None:
         emptied = SparseMatrix(members, (actions != DROP).float()).row_sums() == 0
         is_first = members.indices == members.indptr.index_select(0, members.rows)
@@ -58,12 +58,12 @@ def encode_view(encoder: GIN, sample: Sample, choices: Tensor | None, pool_dropp
         states = encoder(sample.around.blocks(graph), inputs.features, edge_sums(graph, inputs.edge_features))
         return encoder.read_out(states, members)
     rows, sources = graph.pattern.rows, graph.pattern.indices
-    keep, drop, mask = choices.index_select(0, sources).T
+    keep, drop, mask = (gather(action, sources) for action in choices.T.contiguous())
     present, is_loop = choices[:, KEEP] + choices[:, MASK], rows == sources
     if members is None:
         weighted, shown = graph * torch.where(is_loop, 1, keep + mask), keep + is_loop * drop
     else:
-        weighted, shown = graph * torch.where(is_loop, 1, (keep + mask) * present.index_select(0, rows)), keep
+        weighted, shown = graph * torch.where(is_loop, 1, (keep + mask) * gather(present, rows)), keep
     token = stored_values(inputs.features).sum() / max(1, inputs.features.shape[0] * inputs.features.shape[1])
     blocks = [sample.around.blocks(weighted * shown)[0], *sample.around.blocks(weighted)[1:]]
     tokens = token * (weighted * mask).row_sums()

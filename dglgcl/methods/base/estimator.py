@@ -126,6 +126,7 @@ class Method(Hooks[_S]):
             with runtime.progress.task("Preparing"):
                 checked = inputs(inputs_reader(model, earlier)).using(runtime)
             self._fit = fitted_copy(model, checked, select, folder, callbacks, earlier)._fit
+        fit_of(self).leftovers = checked.versioned_memory()
 
     def embed(
         self,
@@ -147,9 +148,12 @@ class Method(Hooks[_S]):
             out: A .npy file for the rows, which the result maps. On the CPU, the arrays in between go to disk too.
             progress: Show progress on standard error.
         """
-        fit_of(self)
+        leftovers, fit_of(self).leftovers = fit_of(self).leftovers, None
         with running(progress, lambda: MEMORY_ADVICE) as runtime:
             inputs = self.inputs(graph, features).using(runtime)
+            if leftovers and was_fitted_on(self, inputs):
+                inputs.take_memory(leftovers)
+            del leftovers
             if ids is not None:
                 if nodes is not None:
                     raise InputError("give nodes, which are row numbers, or ids, but not both")

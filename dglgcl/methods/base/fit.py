@@ -34,6 +34,11 @@ class Fit:
     """Only while training runs."""
     table: Any = None
     """The features of a fit without a graph, for `transform`. They are not saved."""
+    leftovers: dict[Any, Any] | None = None
+    """What `fit` computed that `embed` would compute again. The first `embed` takes it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"leftovers": None}
 
 
 class Learned(Generic[_T]):

@@ -1,6 +1,7 @@
 """The settings of the input features and of the readout, and their defaults."""
 
 import math
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -72,7 +73,8 @@ def node_defaults(
     regions = s.region_dim
     if regions is None:
         may_pay = readout == "multiscale" and not inputs.structural and _MANY_REGIONS < size < HUGE_FROM
-        regions = min(_REGION_WIDTH, out_dim // 2) if may_pay and graph and count_regions(graph) > _MANY_REGIONS else 0
+        count = inputs.remembered("count of regions", partial(count_regions, graph)) if may_pay and graph else 0
+        regions = min(_REGION_WIDTH, out_dim // 2) if count > _MANY_REGIONS else 0
     return {
         "scaling": choose_scaling(inputs.features, s.scaling or ("rms" if inputs.columns else None)),
         "proximity_dim": proximity if _lacks_features(inputs, readout) else 0,

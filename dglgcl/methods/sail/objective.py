@@ -11,7 +11,7 @@ from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.augment import drop_features
 from dglgcl.encoders import new_weight
 from dglgcl.objective import Batch, Objective, Schedule
-from dglgcl_kernels import Pattern, Sampler, SparseMatrix, sample_non_neighbors, sent, spmm, take_rows
+from dglgcl_kernels import Pattern, Sampler, SparseMatrix, gather, sample_non_neighbors, sent, spmm, take_rows
 
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
@@ -79,7 +79,7 @@ class SailObjective(Objective):
         """Local ids. The seeds are a uniform sample of the graph, so they serve as the pool."""
         nodes = torch.arange(len(self.graph), device=starts.device) if batch.full_graph else batch.nodes
         positions, found = sample_non_neighbors(self.graph.pattern, nodes, starts, count, batch.nodes, draws.seed())
-        return (batch.nodes.int().index_select(0, positions) if batch.full_graph else positions), found
+        return (gather(batch.nodes.int(), positions) if batch.full_graph else positions), found
 
     def _project(self, nodes: Tensor | None) -> Projected | NarrowProjected:
         x, cosine = take_rows(self.features, nodes).to_dense(), self.settings.score == "cosine"

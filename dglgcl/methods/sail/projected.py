@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from dglgcl_kernels import Pattern, SparseMatrix, inverse_sqrt, linear, pair_scores, sddmm, spmm, unit_rows
+from dglgcl_kernels import Pattern, SparseMatrix, gather, inverse_sqrt, linear, pair_scores, sddmm, spmm, unit_rows
 
 Psi = Callable[[Pattern], Tensor]
 """A score for each pair of a seed and a row of F."""
@@ -43,14 +43,14 @@ class NarrowProjected:
         self._scales = inverse_sqrt(torch.linalg.vecdot(self._duals, x)) if cosine else x.new_ones(len(x))
 
     def _scores(self, pairs: Pattern, queries: Tensor) -> Tensor:
-        return pair_scores(pairs, queries, self._x) * self._scales.index_select(0, pairs.indices)
+        return pair_scores(pairs, queries, self._x) * gather(self._scales, pairs.indices)
 
     def against(self, h: Tensor) -> Psi:
         queries = linear(unit_rows(h) if self._cosine else h, self._weight.T)
         return lambda pairs: self._scores(pairs, queries)
 
     def among_themselves(self, pairs: Pattern) -> Tensor:
-        return self._scores(pairs, first_rows(self._duals, pairs.num_rows)) * self._scales.index_select(0, pairs.rows)
+        return self._scores(pairs, first_rows(self._duals, pairs.num_rows)) * gather(self._scales, pairs.rows)
 
     def of_seeds(self, count: int) -> Tensor:
         return linear(self._x[:count], self._weight)

@@ -11,7 +11,7 @@ from dglgcl.augment import drop_edges, mask_features
 from dglgcl.encoders import GCN, OWN_WIDTH, CustomEncoder, ProjectionHead
 from dglgcl.methods.base import Network
 from dglgcl.objective import Batch, Objective, Schedule
-from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss, take_rows
+from dglgcl_kernels import Matrix, Neighborhood, SparseMatrix, contrastive_loss, gather, take_rows
 
 from .anchor import Anchor
 from .learners import new_learner
@@ -69,7 +69,7 @@ class SublimeObjective(Objective):
         learned = self.structure.view(around, rows(), draws)
         learner_view = self._project(around, learned, *mask_features(rows(), None, s.learner_mask, draws), draws)
         if batch.full_graph:  # Blocks of negatives must be random, as a sampled batch already is.
-            anchor_view, learner_view = (view.index_select(0, batch.nodes) for view in (anchor_view, learner_view))
+            anchor_view, learner_view = (gather(view, batch.nodes) for view in (anchor_view, learner_view))
         loss = contrastive_loss(
             anchor_view,
             learner_view,

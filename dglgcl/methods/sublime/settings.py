@@ -87,8 +87,6 @@ class SublimeSettings(ReadoutSettings):
     """The share of edges dropped in each view. By default 0.5."""
     temperature: Annotated[float, Field(ge=MIN_TEMPERATURE)] | None = None
     """Of the loss; at least 0.02. By default 0.5, or 0.2 with `readout="last"`."""
-    bfloat16: bool = True
-    """On a GPU, the loss multiplies in bfloat16 at temperatures of 0.1 or more. False keeps float32."""
     symmetric_loss: bool = True
     """False keeps only the direction from the anchor to the learner."""
     positive_in_denominator: bool = False

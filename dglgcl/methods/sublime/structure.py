@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from dglgcl._graph import SparseState, mean_one, normalized
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
-from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix
+from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix, gather
 
 from .settings import Resolved
 
@@ -52,7 +52,7 @@ class Structure(nn.Module, ABC):
         # Of a degree, only the terms in the blocks are fresh and carry gradient.
         changes = around.without_padding(weights - around.of_entries(cache["values"]))
         change = nn.functional.pad(changes.row_sums(), (0, len(around.nodes) - len(changes)))
-        degrees = (cache["degrees"].index_select(0, around.nodes) + change).clamp(min=0)
+        degrees = (gather(cache["degrees"], around.nodes) + change).clamp(min=0)
         if self.runtime.ranks.count == 1:
             cache["values"].index_add_(0, around.entries, changes.values.detach())
             cache["degrees"].index_add_(0, around.nodes[: len(changes)], change.detach()[: len(changes)])

@@ -55,6 +55,7 @@ def _block(
     scale: float,
     column_share: float,
     with_positive: bool,
+    bfloat16: bool,
     gradients: list[Tensor],
     scratch: Tensor,
 ) -> Tensor:
@@ -64,7 +65,7 @@ def _block(
     row_sums, band_sums = a.new_empty(size), a.new_zeros(_BANDS, size)
 
     def exponentials(rows: slice) -> Tensor:
-        tile = product(a[rows], b.T, scratch[: (rows.stop - rows.start) * size].view(-1, size))
+        tile = product(a[rows], b.T, scratch[: (rows.stop - rows.start) * size].view(-1, size), False, bfloat16)
         _exponentiate(tile, scale, -1 if with_positive else rows.start, row_sums[rows], band_sums)
         return tile
 
@@ -79,8 +80,8 @@ def _block(
             tile = tile if rows is strips[-1] else exponentials(rows)
             _weigh(tile, row_weights[rows], column_weights)
             tile.diagonal(rows.start).sub_(1)
-            product(tile, b, gradients[0][rows], add=True)
-            product(tile.T, a[rows], gradients[1], add=True)
+            product(tile, b, gradients[0][rows], True, bfloat16)
+            product(tile.T, a[rows], gradients[1], True, bfloat16)
     return loss
 
 
@@ -98,5 +99,6 @@ def contrast_blocks(
     largest = -(-len(a) // blocks)
     scratch = new_floats(largest * min(largest, max(64, _TILE_ELEMENTS // largest)), device=a.device)
     pieces = zip(*(tensor.tensor_split(blocks) for tensor in [a, b, *(g.zero_() for g in gradients)]), strict=True)
-    losses = [_block(left, right, scale, column_share, with_positive, rest, scratch) for left, right, *rest in pieces]
+    options = scale, column_share, with_positive, bfloat16
+    losses = [_block(left, right, *options, rest, scratch) for left, right, *rest in pieces]
     return torch.stack(losses).sum()

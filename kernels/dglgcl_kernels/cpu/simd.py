@@ -31,6 +31,19 @@ class _VectorModel(models.PrimitiveModel):
 _vector = _Vector()
 
 
+class _Bfloat(ir.Type):
+    """llvmlite has no class for it."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bfloat)
+
+    def __hash__(self) -> int:
+        return hash(_Bfloat)
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
@@ -133,6 +146,41 @@ def splat(_: Any, value: Any) -> Any:
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *arguments)
+
+    return _vector(_vector, _vector, _vector), build
+
+
+@intrinsic
+def paired(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors rounded to bfloat16, in the room of one."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(_I32, LANES)
+        low, high = (builder.add(builder.bitcast(one, words), words([0x8000] * LANES)) for one in arguments)
+        both = builder.or_(builder.lshr(low, words([16] * LANES)), builder.and_(high, words([-0x10000] * LANES)))
+        return builder.bitcast(both, _FLOATS)
+
+    return _vector(_vector, _vector), build
+
+
+@intrinsic
+def multiply_add_pairs(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """For vectors from `paired`: both products of a lane go to its sum. Without the instruction it gives NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if "+avx512bf16" not in context.codegen().magic_tuple()[2]:
+            return _FLOATS([float("nan")] * LANES)
+
+        def lanes(first: int, count: int) -> Any:
+            return ir.VectorType(_I32, count)(list(range(first, first + count)))
+
+        sums, halves = [], ir.VectorType(_Bfloat(), 2 * _LINE)
+        for first in range(0, LANES, _LINE):
+            a, b, c = (builder.shuffle_vector(one, one, lanes(first, _LINE)) for one in arguments)
+            pairs = builder.bitcast(a, halves), builder.bitcast(b, halves)
+            sums.append(_call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", c.type, c, *pairs))
+        low, high = (builder.shuffle_vector(*sums[at : at + 2], lanes(0, LANES // 2)) for at in (0, 2))
+        return builder.shuffle_vector(low, high, lanes(0, LANES))
 
     return _vector(_vector, _vector, _vector), build
 

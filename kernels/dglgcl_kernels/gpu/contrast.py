@@ -17,7 +17,6 @@ from .launch import (
 )
 
 _ROWS = 64
-_BFLOAT16_UP_TO_SCALE = 10  # Below a temperature of 0.1, its rounding of a cosine would show in the logit.
 
 
 @triton.jit(do_not_specialize=["size", "blocks"])
@@ -72,7 +71,7 @@ def contrast_blocks(
 ) -> Tensor:
     """Products take bfloat16 and sum in float32. The numerators are all float32."""
     (size, width), views = a.shape, torch.stack([a, b])
-    views = views.bfloat16() if bfloat16 and scale <= _BFLOAT16_UP_TO_SCALE else views
+    views = views.bfloat16() if bfloat16 else views
     columns, sums = tile_width(width, 64), a.new_empty(2, size)
     constants = {"WITH_POSITIVE": with_positive, "WIDTH": width, "ROWS": _ROWS, "DEPTH": columns, "COLUMNS": columns}
 
