@@ -54,7 +54,8 @@ def gcn_score(graph: SparseMatrix, features: Matrix, task: Task, classifier: Cla
         blocks = [drop_edges(block, c.edge_drop, draws) if draws else block for block in [rows, *later]]
         relu = gcn.relu_after(0, draws)
         if fixed:
-            h = first.on_aggregate(*(part if nodes is None else gather(part, nodes) for part in fixed), relu)
+            sums, degrees = (part if nodes is None else gather(part, nodes) for part in fixed)
+            h = first.on_aggregate(sums, degrees, relu)
         else:
             h = first.convolve(blocks[0], features, relu)
         return gcn.later_layers(blocks[1:], h, draws)

@@ -76,7 +76,8 @@ class LogisticRegression:
         @torch.no_grad()
         def objective() -> Tensor:
             self._weight, self._bias = (point * scales)[:-1], (point * scales)[-1]
-            loss, for_weight, for_bias = 0, torch.zeros_like(self._weight), 0
+            loss = x.new_zeros((), dtype=torch.float64)
+            for_weight, for_bias = torch.zeros_like(self._weight), torch.zeros_like(self._bias)
             for rows, labels in zip(x.split(height), self._labels.split(height), strict=True):
                 part, errors = self._loss_and_errors(linear(rows, self._weight, self._bias), labels)
                 loss, for_bias = loss + part, for_bias + errors.sum(0)
