@@ -12,6 +12,7 @@ from ._training.callbacks import Step as Step
 from ._training.callbacks import TensorBoard as TensorBoard
 from ._training.checkpoints import Checkpoints as Checkpoints
 from ._utils.errors import InputError as InputError
+from ._utils.limits import memory_budget as memory_budget
 from ._utils.ranks import together as together
 from .data import load_dataset as load_dataset
 from .data.convert import from_dataframe as from_dataframe

@@ -33,6 +33,7 @@ def drop_features(features: Matrix, rate: float, draws: Draws) -> Matrix:
         return drop_edges(features, rate, draws)
     if rate == 0:
         return features
+    features = features.to_dense()
     return (features / (1 - rate)).mul_(
         keep_mask(features.numel(), rate, draws.seed(), features.device).view_as(features)
     )

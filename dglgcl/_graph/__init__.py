@@ -23,6 +23,7 @@ from .edge_signal import edge_signal, sample_edges
 from .matrices import fingerprint, from_scipy, to_host, to_scipy
 from .operators import (
     gcn_operator,
+    is_unweighted,
     mean_one,
     mean_operator,
     normalized,

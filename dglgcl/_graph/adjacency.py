@@ -4,16 +4,17 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from dglgcl._utils.budget import block_bytes, take_in
 from dglgcl._utils.devices import CPU, fits, place
 from dglgcl._utils.dgl_patches import structure_version
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import gib, require_memory
-from dglgcl_kernels import MAX_ENTRIES, Pattern, SparseMatrix
+from dglgcl_kernels import MAX_INT32, Pattern, SparseMatrix, symmetric_pattern, unweighted
 
 from . import dgl
 from .operators import with_symmetry
 
-MAX_NODES = MAX_ENTRIES - 1
+MAX_NODES, MAX_EDGES = MAX_INT32 - 1, 2**36
 _SORTING_BYTES = 64  # About half of an edge's peak in `undirected`, which has the device to itself.
 _BYTES_FOR_A_NODE = 64  # Its offsets, features and smallest embedding.
 _already_undirected = WeakIdKeyDictionary()
@@ -21,11 +22,11 @@ _already_undirected = WeakIdKeyDictionary()
 
 def check_size(num_nodes: int, num_edges: int) -> None:
     advice = "ids in an array must number the nodes from 0 without large gaps; an edge list in text may have any ids"
-    if num_nodes > MAX_NODES or 2 * num_edges > MAX_ENTRIES:
+    if num_nodes > MAX_NODES or num_edges > MAX_EDGES:
         needed = gib(_BYTES_FOR_A_NODE * num_nodes + 16 * num_edges)
         raise InputError(
-            f"{num_nodes:,} nodes and {num_edges:,} edges would need at least {needed} of memory, "
-            f"and are past the limit of 2^31 nodes, 2^30 edges; {advice}"
+            f"{num_nodes:,} nodes and {num_edges:,} edges would need at least {needed}, "
+            f"and are past the limit of 2^31 nodes, 2^36 edges; {advice}"
         )
     require_memory(_BYTES_FOR_A_NODE * num_nodes, f"{num_nodes:,} nodes", advice)
 
@@ -36,6 +37,9 @@ def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor
     for ids in (sources, targets):
         if len(ids) and not 0 <= ids.min() <= ids.max() < num_nodes:
             raise InputError(f"edges name nodes from {int(ids.min())} to {int(ids.max())}, but there are {num_nodes}")
+    if weights is None and sources.is_cpu:
+        ends = (ids if ids.dtype == torch.int32 else ids.long() for ids in (sources, targets))
+        return unweighted(symmetric_pattern(*ends, num_nodes, block_bytes() // 4))
     ends = sources.int(), targets.int()
     grouped, positions = Pattern.from_pairs(torch.cat(ends), torch.cat(ends[::-1]), (num_nodes, num_nodes))
     ordered, moved = grouped.transposed
@@ -85,18 +89,25 @@ def to_adjacency(graph: dgl.DGLGraph, device: torch.device = CPU, weighted: bool
     check_graph(graph)
     if not graph.num_nodes():
         raise InputError("the graph has no nodes")
+    if device != CPU and graph.num_edges() > MAX_INT32 // 2:
+        raise InputError(f"a GPU takes up to 2^30 edges, and this graph has {graph.num_edges():,}; set device='cpu'")
     weights = edge_weights(graph) if weighted else None
     version, pattern = _already_undirected.get(graph, (None, None))
     if weights is None and version is structure_version(graph):
-        return place(SparseMatrix.ones(pattern.as_symmetric()), device)
+        take_in(pattern.indices.numpy())
+        return place(unweighted(pattern.as_symmetric()), device)
     site = device if fits(_SORTING_BYTES * graph.num_edges(), device) else CPU
     sources, targets = (ends.to(site) for ends in edges_of(graph))
     return place(undirected(sources, targets, graph.num_nodes(), None if weights is None else weights.to(site)), device)
 
 
-def sharing_graph(clean: Pattern) -> dgl.DGLGraph:
-    """A graph on the arrays of what `undirected` gave. `to_adjacency` gives them back, so mapped ones stay mapped."""
-    graph = dgl.graph(("csc", (*clean.arrays, clean.indices[:0])), num_nodes=clean.num_rows)
+def sharing_graph(clean: Pattern, wide_columns: Tensor | None = None) -> dgl.DGLGraph:
+    """A graph on the arrays of what `undirected` gave. `to_adjacency` gives them back, so mapped ones stay mapped.
+
+    DGL has one type for offsets and columns, so beside int64 offsets it needs `wide_columns`.
+    """
+    columns = clean.indices.to(clean.indptr.dtype) if wide_columns is None else wide_columns
+    graph = dgl.graph(("csc", (clean.indptr, columns, columns[:0])), num_nodes=clean.num_rows)
     _already_undirected[graph] = structure_version(graph), clean
     return graph
 

@@ -12,7 +12,7 @@ _PAIR_SAMPLE = 16_384
 
 
 def sample_edges(graph: SparseMatrix, draws: Draws) -> tuple[Tensor, Tensor]:
-    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).int().to(graph.device)
+    edges = draws.subset(graph.pattern.num_entries, _PAIR_SAMPLE).to(graph.pattern.indptr)
     return graph.pattern.rows_of(edges), graph.pattern.indices[edges].long()
 
 

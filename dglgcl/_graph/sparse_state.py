@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from dglgcl_kernels import Pattern, SparseMatrix
+from dglgcl_kernels import Pattern, SparseMatrix, copied
 
 
 class SparseState(nn.Module):
@@ -35,7 +35,7 @@ class SparseState(nn.Module):
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
         own = {key.removeprefix(prefix): t for key, t in state_dict.items() if key.startswith(prefix)}
-        found = {name: t.to(self.pattern.device, copy=True) for name, t in own.items()}
+        found = {name: copied(t, device=self.pattern.device) for name, t in own.items()}
         indptr, indices = found.pop("indptr"), found.pop("indices")
         pattern = Pattern(indptr, indices, len(indptr) - 1)
         pattern.check()

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dglgcl._graph import fingerprint, from_scipy, to_host
-from dglgcl._utils.devices import stored_values
+from dglgcl._utils.budget import noted, take_in
+from dglgcl._utils.devices import CPU, stored_values
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import require_memory
 from dglgcl_kernels import Matrix, Pattern, SparseMatrix
@@ -63,7 +64,9 @@ def _check_values(matrix: Matrix) -> None:
 
 def check_features(features: Any) -> Matrix:
     """Finite float32 features, sparse if mostly zero, whichever form they came in. The input is never changed."""
-    matrix = _as_given(features)
+    matrix = _as_given(noted(features))
+    if matrix.device == CPU:
+        take_in(stored_values(matrix).numpy())
     _check_values(matrix)
     size, width = matrix.shape
     sparse = width >= _SPARSE_FROM_WIDTH and torch.count_nonzero(stored_values(matrix)) < _SPARSE_BELOW * size * width

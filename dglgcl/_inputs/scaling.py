@@ -1,5 +1,6 @@
 """Bringing features to one scale, as part of a model, so that new data gets the same treatment."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -11,6 +12,7 @@ from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
 Scaling = Literal["tfidf", "standard", "max", "mean", "l2", "l1", "rms", "raw"]
 
 _COUNTS_FROM_WIDTH = 64
+_ROWS_AT_ONCE = 4096
 
 
 def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
@@ -28,7 +30,8 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
 def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
     """For each column, how many values are not zero, and the sum of their magnitudes."""
     if isinstance(features, Tensor):
-        return features.count_nonzero(0).float(), torch.linalg.vector_norm(features, 1, dim=0)
+        counts = torch.stack([block.count_nonzero(0) for block in features.split(_ROWS_AT_ONCE)]).sum(0)
+        return counts.float(), torch.linalg.vector_norm(features, 1, dim=0)
     columns = features.transpose()
     present, sizes = (columns.with_values(values) for values in ((columns.values != 0).float(), columns.values.abs()))
     return present.row_sums(), sizes.row_sums()
@@ -40,6 +43,11 @@ def _largest(features: Matrix) -> Tensor:
         return torch.linalg.vector_norm(features, torch.inf, dim=0)
     columns, sizes = features.pattern.indices.long(), features.values.abs()
     return sizes.new_zeros(features.shape[1]).scatter_reduce_(0, columns, sizes, "amax")
+
+
+def _column_means(x: Tensor, of: Callable[[Tensor], Tensor]) -> Tensor:
+    sums = torch.stack([of(block).div_(len(x)).sum(0) for block in x.split(_ROWS_AT_ONCE)])
+    return sums.sum(0)
 
 
 class Scaler(nn.Module):
@@ -72,9 +80,11 @@ class Scaler(nn.Module):
             largest = _largest(features)
             self.factors = torch.where(largest > 0, 1 / largest, 0)
         if self.kind == "rms":
-            self.factors = features.to_dense().square().mean(0).clamp(min=1).rsqrt()
+            self.factors = _column_means(features.to_dense(), torch.square).clamp(min=1).rsqrt()
         if self.kind == "standard":
-            deviations, self.means = torch.std_mean(features.to_dense(), 0, correction=0)
+            x = features.to_dense()  # Measured from the first row, a constant column is exactly zero.
+            self.means = x[0] + _column_means(x, lambda block: block - x[0])
+            deviations = _column_means(x, lambda block: (block - self.means).square_()).sqrt()
             varies = deviations > 1e-6 * self.means.abs() + 1e-30
             if not (may_be_constant or varies.any()):
                 raise InputError("every node has the same features; give none, and structural ones are computed")

@@ -18,6 +18,7 @@ from dglgcl._utils.files import remove_drafts
 from dglgcl._utils.progress import Progress
 from dglgcl._utils.ranks import Ranks
 from dglgcl._utils.runtime import Runtime
+from dglgcl_kernels import copied
 
 from .signals import outliving_a_kill
 
@@ -94,7 +95,7 @@ class Checkpoints:
 
         def with_tensor(item: dict[str, Any]) -> Any:
             """A copy, so that the file is not kept mapped."""
-            return ranks.tensor_from(0, tensors.get(str(item["$"]))).clone() if "$" in item else item
+            return copied(ranks.tensor_from(0, tensors.get(str(item["$"])))) if "$" in item else item
 
         return json.loads(ranks.value_from(0, state), object_hook=with_tensor)
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dglgcl._utils.budget import release_pages
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl._utils.ranks import Ranks
@@ -158,6 +159,7 @@ class Training:
         if self.step == batches[0].step:
             with torch.no_grad():
                 self.objective.before_epoch(epoch, order, draws)
+        release_pages()
         for batch in batches[self.step - batches[0].step :]:
             if self.checkpoints:  # Until the first step there is nothing to save.
                 self._signals.hold()

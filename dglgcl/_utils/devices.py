@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from dglgcl_kernels import Matrix, SparseMatrix
+from dglgcl_kernels import LazyRows, Matrix, SparseMatrix
 
 from .errors import InputError
 
@@ -128,4 +128,6 @@ def explaining_out_of_memory(advice: Callable[[], str]) -> Iterator[None]:
 
 
 def stored_values(matrix: Matrix) -> Tensor:
+    if isinstance(matrix, LazyRows):
+        return matrix.source
     return matrix.values if isinstance(matrix, SparseMatrix) else matrix

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -25,11 +25,17 @@ class Ranks:
     rank: int = 0
     host_group: Any = None
     """For tensors on the CPU."""
+    machines: tuple[int, ...] = (0,)
+    """For each rank, the first one on its machine."""
 
     @property
     def leads(self) -> bool:
         """Whether this is the rank that writes."""
         return self.rank == 0
+
+    @property
+    def on_this_machine(self) -> int:
+        return self.machines.count(self.machines[self.rank])
 
     def _call(self, collective: Callable[..., Any], *arguments: Any, on_host: bool = True) -> None:
         try:
@@ -67,6 +73,18 @@ class Ranks:
             self._call(dist.broadcast, tensor := tensor.contiguous(), rank, on_host=on_host)
         assert tensor is not None
         return tensor
+
+    def everyones(self, value: _T) -> list[_T]:
+        values = [value] * self.count
+        if self.count > 1:
+            self._call(dist.all_gather_object, values, value)
+        return values
+
+    def hand_over(self, tensor: Tensor, sender: int, receiver: int) -> None:
+        """From the sender's contiguous tensor into the receiver's. The other ranks have no part in it."""
+        if self.rank in (sender, receiver):
+            move, other = (dist.send, receiver) if self.rank == sender else (dist.recv, sender)
+            self._call(move, tensor, other, on_host=tensor.is_cpu)
 
     def joined(self, rows: Tensor) -> Tensor:
         """Every rank's rows, in the order of the ranks."""
@@ -120,7 +138,9 @@ def together(device: str = "auto") -> Iterator[None]:
                 )
             torch.cuda.set_device(card)
         dist.init_process_group("nccl" if on_gpus else "gloo", timeout=_PATIENCE)
-    _joined.append(Ranks(dist.get_world_size(), dist.get_rank(), dist.new_group(backend="gloo", timeout=_PATIENCE)))
+    ranks = Ranks(dist.get_world_size(), dist.get_rank(), dist.new_group(backend="gloo", timeout=_PATIENCE))
+    names = ranks.everyones(os.environ.get("GROUP_RANK", ranks.rank))  # torchrun's number for the machine.
+    _joined.append(replace(ranks, machines=tuple(map(names.index, names))))
     try:
         yield
         joined_ranks().wait_for_all()  # No rank hangs up while another still talks to it.

@@ -42,6 +42,16 @@ TextModel = Annotated[
     str | None, typer.Option(metavar="NAME", help="A sentence-transformers model for the text, in place of TF-IDF.")
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N. auto takes CUDA when there is one.")]
+
+
+def _budget(context: typer.Context, gibibytes: float | None) -> None:
+    context.with_resource(dglgcl.memory_budget(gibibytes))
+
+
+Memory = Annotated[
+    float | None,
+    typer.Option(metavar="GIB", callback=_budget, help="The budget on each machine. By default most of what is free."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result at --out.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the same command's stopped run.")]
 CheckpointEvery = Annotated[
@@ -137,6 +147,7 @@ def train(
     batch_size: Annotated[int | None, typer.Option(help="Train on sampled batches of this many nodes.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
     device: Device = "auto",
+    memory: Memory = None,
     assignments: Assignments = None,
     select: Annotated[Select, typer.Option(help="Keep the last epoch, or let validation labels pick.")] = Select.last,
     no_eval: Annotated[bool, typer.Option("--no-eval", help="Save the results without scoring them.")] = False,
@@ -191,6 +202,7 @@ def compare(
     text_model: TextModel = None,
     assignments: Assignments = None,
     device: Device = "auto",
+    memory: Memory = None,
     overwrite: Overwrite = False,
     resume: Annotated[bool, typer.Option("--resume", help="It goes on with what --out holds anyway.")] = False,
 ) -> None:
@@ -218,6 +230,7 @@ def predict(
     read: Read = None,
     smooth: Annotated[bool | None, typer.Option(help="Average over the graph. By default validation decides.")] = None,
     device: Device = "auto",
+    memory: Memory = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Give each node its class, value or labels, with a confidence."""
@@ -238,6 +251,7 @@ def similar(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A .csv, .tsv or .parquet file. By default CSV is printed.")] = None,
     device: Device = "auto",
+    memory: Memory = None,
     overwrite: Overwrite = False,
 ) -> None:
     """List the nodes that are most like these, or that they are likeliest to link to."""
@@ -258,6 +272,7 @@ def embed(
     split: Split = "0",
     read: Read = None,
     device: Device = "auto",
+    memory: Memory = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Embed the nodes or graphs of DATA with a trained model."""
@@ -274,6 +289,7 @@ def evaluate(
     read: Read = None,
     links: Links = False,
     device: Device = "auto",
+    memory: Memory = None,
 ) -> None:
     """Score a run on the data that it was trained on, and put the scores in its metrics.json."""
     dglgcl.runs.Run(run, device).evaluate(
@@ -323,6 +339,7 @@ def finetune(
     batch_size: Annotated[int | None, typer.Option(help="Labelled graphs in a step.")] = None,
     seed: Annotated[int | None, typer.Option(help="Fixes all randomness.  [default: 0]")] = None,
     device: Device = "auto",
+    memory: Memory = None,
     assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the network, its predictions and its scores.")] = None,
     overwrite: Overwrite = False,

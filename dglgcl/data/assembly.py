@@ -28,7 +28,7 @@ from dglgcl._graph import (
 )
 from dglgcl._inputs import as_node_ids, batched, members_of, packed, packed_table, unpacked, unpacked_table, with_type
 from dglgcl._utils.errors import InputError
-from dglgcl_kernels import Pattern
+from dglgcl_kernels import Pattern, copied
 
 from .dataset import Dataset, Split, random_split
 
@@ -59,9 +59,11 @@ def graph_arrays(edges: NDArray[Any], num_nodes: int, weights: NDArray[Any] | No
     if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("the edge weights must be finite and not negative")
     plain = weights is None or (weights == 1).all()
-    sources, targets = torch.from_numpy(edges if edges.dtype == np.int32 else edges.astype(np.int64))
+    sources, targets = torch.from_numpy(edges if edges.dtype in (np.int32, np.int64) else edges.astype(np.int64))
     matrix = undirected(sources, targets, num_nodes, None if plain else torch.tensor(weights, dtype=torch.float32))
     arrays = {"indptr": matrix.pattern.indptr.numpy(), "indices": matrix.pattern.indices.numpy()}
+    if matrix.pattern.indptr.dtype == torch.int64:
+        arrays["wide_indices"] = copied(matrix.pattern.indices, torch.int64).numpy()
     return arrays | {"edge_rows": np.array(edges.shape[1])} | ({} if plain else {"weights": matrix.values.numpy()})
 
 
@@ -185,7 +187,8 @@ def assemble(name: str, arrays: Arrays, split: int) -> Dataset:
     graph = labels = None
     if "indptr" in arrays:
         indptr, indices = torch.from_numpy(arrays["indptr"]), torch.from_numpy(arrays["indices"])
-        graph = sharing_graph(Pattern(indptr, indices, len(indptr) - 1))
+        wide = torch.from_numpy(arrays["wide_indices"]) if "wide_indices" in arrays else None
+        graph = sharing_graph(Pattern(indptr, indices, len(indptr) - 1), wide)
     elif "relations" in arrays:
         graph = dgl.graph(tuple(torch.from_numpy(arrays["edges"])), num_nodes=int(arrays["num_nodes"]))
         set_relations(graph, torch.from_numpy(arrays["relations"]), texts_in(arrays, "relation_names"))

@@ -52,7 +52,7 @@ NAMES = (*ogb.NAMES, *_PLANETOID, *NPZ_URLS, *_GEOM_GCN, *_AIRPORTS, *_TU, *tabu
 def known_name(data: str | PathLike[str]) -> str | None:
     """A name wins over a folder that happens to be called the same; "./cora" and Path("cora") are paths."""
     name = _ALIASES.get(data.lower(), data.lower()) if isinstance(data, str) else None
-    return name if name in NAMES else None
+    return next((known for known in NAMES if known.lower() == name), None)
 
 
 def _addresses(name: str, path: Path) -> dict[str, Path]:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from dglgcl._graph import node_types_of, relations_of
 from dglgcl._inputs import ROW_IDS, describe_features, unpacked
+from dglgcl._utils.budget import within_budget
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress, showing_progress
 
@@ -123,7 +124,7 @@ def load_dataset(
         dataset = with_labels(dataset, columns["labels"], number) if labels else dataset
         return with_split(dataset, columns["split"]) if split_file else dataset
 
-    with showing_progress(progress) as shown:
+    with showing_progress(progress) as shown, within_budget():
         dataset = load()
         columns = {role: read(given[role], options[role], dataset) for role, read in _COLUMNS.items() if role in given}
         dataset = joined(dataset)

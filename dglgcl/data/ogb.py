@@ -25,11 +25,13 @@ from .assembly import (
     split_arrays,
 )
 from .dataset import UNLABELLED, Split
+from .streams import joined, npz_arrays
 
 _MOLECULES = "bace bbbp clintox muv pcba sider tox21 toxcast hiv esol freesolv lipo"
 NAMES = (
     "ogbn-arxiv",
     "ogbn-products",
+    "ogbn-papers100M",
     "ogbn-mag",
     "ogbn-proteins",
     *(f"ogbg-mol{name}" for name in _MOLECULES.split()),
@@ -69,7 +71,8 @@ def address(name: str) -> str:
 
 
 def files(folder: Path) -> list[Path]:
-    raw = sorted(folder.glob("raw/[!.]*.csv.gz"))
+    binary = [*folder.glob("raw/data.npz"), *folder.glob("raw/node-label.npz")]
+    raw = binary if (folder / "raw/data.npz").exists() else sorted(folder.glob("raw/[!.]*.csv.gz"))
     return raw and raw + sorted(
         file for part in ("raw", "split") for file in folder.glob(f"{part}/[!.]*/**/[!.]*.csv.gz")
     )
@@ -93,17 +96,15 @@ def is_stand_in(folder: Path) -> bool:
 
 
 def _table(path: Path, dtype: type[np.generic]) -> NDArray[Any]:
-    read = pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=2**24)
+    read = pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=2**22)
     try:
         with pyarrow.csv.open_csv(path, pyarrow.csv.ReadOptions(autogenerate_column_names=True)) as start:
             types = dict.fromkeys(start.schema.names, pa.from_numpy_dtype(dtype))
         convert = pyarrow.csv.ConvertOptions(column_types=types, null_values=[""] if dtype is np.float32 else [])
-        table = pyarrow.csv.read_csv(path, read, convert_options=convert)
+        with pyarrow.csv.open_csv(path, read, convert_options=convert) as batches:
+            return joined(np.asarray(batch.to_tensor(null_to_nan=dtype is np.float32)) for batch in batches)
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
-    return np.concatenate(
-        [np.asarray(batch.to_tensor(null_to_nan=dtype is np.float32)) for batch in table.to_batches()]
-    )
 
 
 def _molecules(raw: Path, sizes: NDArray[Any], name: str | None) -> Arrays:
@@ -172,6 +173,29 @@ def _one_graph(raw: Path, size: int) -> Arrays:
     return arrays | ({} if (labels := _rows(raw / "node-label.csv.gz", size)) is None else _label_arrays(raw, labels))
 
 
+def _binary_graph(raw: Path) -> tuple[Arrays, int]:
+    """ogbn-papers100M's layout. Most of its labels are NaN."""
+    found = npz_arrays(path := raw / "data.npz", ["num_nodes_list", "num_edges_list", "edge_index", "node_feat"])
+    if missing := {"num_nodes_list", "num_edges_list", "edge_index"} - found.keys():
+        raise InputError(f"{path} has no {min(missing)}")
+    if found["num_nodes_list"].size != 1:
+        raise InputError(f"{path} holds {found['num_nodes_list'].size} graphs, and the binary layout is read for one")
+    size, listed = found["num_nodes_list"].item(), found["num_edges_list"].item()
+    if found["edge_index"].shape != (2, listed):
+        raise InputError(f"{path} has an edge_index of {found['edge_index'].shape}, but num_edges_list says {listed}")
+    if (labels := raw / "node-label.npz").exists():
+        found["node_label"] = npz_arrays(labels, ["node_label"])["node_label"]
+    for name in found.keys() & {"node_feat", "node_label"}:
+        if found[name].ndim != 2 or len(found[name]) != size:
+            raise InputError(f"{name} in {raw} has the shape {found[name].shape}, where {size} rows are needed")
+    arrays = graph_arrays(found.pop("edge_index"), size)
+    if (x := found.get("node_feat")) is not None:
+        is_ready = x.dtype == np.float32 and x.flags.c_contiguous
+        blocks = (block.astype(np.float32) for block in np.array_split(x, 1 + x.size // 2**24))
+        arrays |= feature_arrays(x if is_ready else joined(blocks))
+    return arrays | (_label_arrays(raw, found["node_label"]) if "node_label" in found else {}), size
+
+
 def _typed_graph(raw: Path, split: Path | None) -> Arrays:
     """ogbn-mag's layout: a folder for each relation, and for each node type that has features, labels or a split."""
 
@@ -210,6 +234,9 @@ def read(folder: Path) -> Arrays:
     split, named = _split_folder(folder, name), {"ogb_name": np.array(name)} if name else {}
     if (raw / "num-node-dict.csv.gz").exists():
         return _typed_graph(raw, split) | named
+    if (raw / "data.npz").exists():
+        arrays, size = _binary_graph(raw)
+        return arrays | (_split(split, size) if split else {}) | named
     sizes = _table(raw / "num-node-list.csv.gz", np.int64)[:, 0]
     arrays = _one_graph(raw, sizes.item()) if len(sizes) == 1 else _molecules(raw, sizes, name)
     return arrays | (_split(split, sizes.item() if len(sizes) == 1 else len(sizes)) if split else {}) | named

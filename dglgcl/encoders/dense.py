@@ -17,7 +17,7 @@ _GATHER_COST = 20  # A gathered multiply-add, in dense ones.
 
 def multiplies_first(blocks: Sequence[SparseMatrix], x: Matrix, outputs: int) -> bool:
     """Whether block (x W) costs less than (block x) W, for all of these blocks together."""
-    targets, gathers = sum(map(len, blocks)), _GATHER_COST * sum(block.pattern.num_entries for block in blocks)
+    targets, gathers = sum(map(len, blocks)), _GATHER_COST * sum(block.num_entries for block in blocks)
     sources, inputs = x.shape
     return (
         isinstance(x, SparseMatrix) or (sources * inputs + gathers) * outputs < (targets * outputs + gathers) * inputs

@@ -12,6 +12,7 @@ from dglgcl._utils.runtime import PLAIN, Runtime
 from dglgcl_kernels import Matrix, Sampler, SparseMatrix, take_rows
 
 _ROWS_AT_ONCE = 16_384
+_GATHERED_UP_TO = 2**22  # Entries, at the mean degree. Hubs make it several times as many.
 
 
 class Encoder(nn.Module, ABC):
@@ -45,10 +46,14 @@ class AdaptableEncoder(Encoder):
 
 
 def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:
-    operator, (seeds, rows) = prepared.graph, (None, None) if ids is None else ids.unique(return_inverse=True)
+    """Nodes whose surroundings would be gathered whole are taken from a pass over the graph, which goes in blocks."""
+    operator, runtime = prepared.graph, prepared.runtime
+    if ids is None or len(ids) * (operator.num_entries / len(operator)) ** encoder.hops > _GATHERED_UP_TO:
+        vectors = encoder.infer([operator] * encoder.hops, runtime.stored(prepared.features), runtime)
+        return vectors if ids is None else vectors[ids]
+    seeds, rows = ids.unique(return_inverse=True)
     around = Sampler(len(operator), operator.device).sample(operator, seeds, [-1] * encoder.hops, 0)
-    vectors = encoder.infer(around.blocks_of(operator), take_rows(prepared.features, around.nodes), prepared.runtime)
-    return vectors if rows is None else vectors[rows]
+    return encoder.infer(around.blocks_of(operator), take_rows(prepared.features, around.nodes), runtime)[rows]
 
 
 def embed_graphs(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:

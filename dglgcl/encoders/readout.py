@@ -25,14 +25,16 @@ _PATH_HOPS = 12
 
 
 def ranges(own: Tensor, operator: SparseMatrix, hops: int, runtime: Runtime = PLAIN) -> Iterator[Tensor]:
-    """Personalised PageRank after two hops, and after `hops`. Two arrays take turns."""
-    arrays, reached = [runtime.new_array(own.device, *own.shape) for _ in range(2)], own
+    """Personalised PageRank after two hops, and after `hops`. An array that is not given out is used again."""
+    spare, reached = list[Tensor](), own
 
     def hop(source: Tensor, start: int, stop: int) -> Tensor:
         return spmm(operator.row_range(start, stop), source).lerp_(own[start:stop], _RESTART)
 
     for done in range(1, hops + 1):
-        reached = runtime.fill(arrays[done % 2], partial(hop, reached))
+        out = spare.pop() if spare else runtime.new_array(own.device, *own.shape)
+        spare += [reached] * (done - 1 not in (0, NEAR_HOPS))
+        reached = runtime.fill(out, partial(hop, reached))
         yield from [reached] * (NEAR_HOPS, hops).count(done)
 
 
@@ -85,12 +87,13 @@ class Readout(nn.Module):
         """The scales are added one after the other, so their concatenation is never held."""
         device, width = self.projection.device, self.projection.shape[1]
         parts = dict(zip(self.widths, self.projection.split(list(self.widths.values())), strict=True))
-        out = runtime.new_array(device, count, width).zero_()
+        out, is_begun = runtime.new_array(device, count, width, is_output=True), False
 
         def add(name: str, rows: Tensor, start: int, stop: int) -> Tensor:
-            return product(self.normalizers[name](rows[start:stop]), parts[name], out[start:stop], add=True)
+            return product(self.normalizers[name](rows[start:stop]), parts[name], out[start:stop], add=is_begun)
 
         for name, rows in scales:
-            runtime.fill(out, partial(add, name, rows))
+            runtime.fill_own(out, partial(add, name, rows))
+            is_begun = True
             del rows
-        return out
+        return runtime.complete(out, is_output=True)

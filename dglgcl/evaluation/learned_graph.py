@@ -14,7 +14,7 @@ _ROW_LENGTH = 4
 
 def _features(model: GraphLearner[Any], inputs: Inputs) -> Matrix:
     """Rows of length one would be too faint against the classifier's weight decay."""
-    x = model.scaled_features(inputs)
+    x = inputs.runtime.stored(model.scaled_features(inputs))
     return x if model.settings_.scaling == "raw" else x * (_ROW_LENGTH / float(squared_norms(x).mean()) ** 0.5)
 
 

@@ -43,7 +43,7 @@ class Spectrum:
         self._degrees, matrix = graph.indptr.diff().float().clamp_(min=1), SparseMatrix.ones(graph)
         matrix = matrix if side is None else matrix.select(side[graph.rows])
         left, right = self._degrees**-asking, self._degrees**-offered
-        matrix = matrix.mapped(lambda i, j, _: left.index_select(0, i) * right.index_select(0, j))
+        matrix = matrix.scaled(left, right)
         width = _WIDTH if graph.num_rows < _NARROW_FROM else _NARROW_WIDTH
         self._axes = leading_subspace(matrix, width, Draws(0, "spectrum")).flip(1)
         self._images = spmm(matrix, self._axes)

@@ -11,7 +11,18 @@ from dglgcl._graph import normalized, symmetric_shares
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime
-from dglgcl_kernels import Matrix, SparseMatrix, group_equal_rows, spread_neighbors, squared_norms, take_rows, unit_rows
+from dglgcl_kernels import (
+    Matrix,
+    Pattern,
+    SparseMatrix,
+    by_blocks,
+    group_equal_rows,
+    lazily,
+    spread_neighbors,
+    squared_norms,
+    take_rows,
+    unit_rows,
+)
 
 from .inverted_file import search_cells
 from .precision import search_precisely, unresolved_rows
@@ -48,7 +59,8 @@ def _space(vectors: Matrix, metric: Metric, seed: int, runtime: Runtime) -> Spac
     if isinstance(vectors, Tensor):
         sample = vectors[:: 1 + len(vectors) // _CENTRING_SAMPLE]
         if by_distance := by_distance or bool(sample.mean(0).norm() > _NEARLY_PARALLEL):
-            vectors = vectors - sample.sort(0).values[len(sample) // 2]
+            centre = sample.sort(0).values[len(sample) // 2]
+            vectors = runtime.stored(lazily(vectors, lambda rows: rows - centre))
     return Space(vectors, -0.5 * squared_norms(vectors) if by_distance else None, seed, runtime)
 
 
@@ -67,6 +79,11 @@ def _search_distinct(
     return space.from_all_ranks(found.ids), recall
 
 
+def _among_groups(hints: Tensor, groups: Pattern, firsts: Tensor) -> Tensor:
+    group_of = groups.transposed[0].indices
+    return by_blocks(len(firsts), lambda rows: [group_of[hints[firsts[rows]]]])[0]
+
+
 @torch.no_grad()
 def nearest_neighbors(
     vectors: Matrix,
@@ -83,13 +100,14 @@ def nearest_neighbors(
     """
     draws = Draws(seed, "neighbors")
     if metric == "cosine":
-        vectors = unit_rows(vectors)
+        vectors = lazily(vectors, unit_rows)
+    vectors = runtime.stored(vectors)
     groups = group_equal_rows(vectors, _COSINE_GRID if metric == "cosine" else 0, draws.seed())
     near_groups, recall = torch.empty(1, 0, dtype=torch.int32, device=vectors.device), 1.0
     if groups.num_rows > 1:
         firsts = groups.indices[groups.indptr[:-1]]
         vectors = take_rows(vectors, firsts)
-        hints = groups.transposed[0].indices[hints[firsts]] if hints is not None and hints.is_cpu else None
+        hints = _among_groups(hints, groups, firsts) if hints is not None and hints.is_cpu else None
         near_groups, recall = _search_distinct(vectors, min(k, len(vectors) - 1), metric, exact, draws, hints, runtime)
         if near_groups.min() < 0:
             raise InputError("some rows have no finite distance to the others: the vectors overflow or hold NaN")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._utils.runtime import Runtime
-from dglgcl_kernels import Matrix, Pattern, TopK, sddmm
+from dglgcl_kernels import Matrix, Pattern, TopK, by_blocks, copied, sddmm
 
 from . import faiss_gpu
 
@@ -65,19 +65,28 @@ class Space:
 
     def ranked(self, candidates: Tensor, k: int) -> tuple[TopK, Tensor]:
         """The best k of each row's more than k candidates, and whether the next one ties with the last of them."""
-        ids = candidates.clamp(min=0)
-        scores = sddmm(Pattern.from_table(ids, len(ids)), self.vectors).view(ids.shape)
-        scores = scores if self.bias is None else scores + self.bias[ids]
-        unusable = (candidates < 0) | (candidates == self.everyone[:, None]) | scores.isnan()
-        scores, order = scores.masked_fill_(unusable, -torch.inf).sort(dim=1, descending=True)
-        ids = ids.masked_fill_(unusable, -1).gather(1, order[:, :k]).int()
-        return TopK(scores[:, :k].contiguous(), ids), scores[:, k] == scores[:, k - 1]
+        ids, everyone = copied(candidates, torch.int32).clamp_(min=0), self.everyone
+        products = sddmm(Pattern.from_table(ids, len(ids)), self.vectors).view(ids.shape)
+
+        def rank(rows: slice) -> list[Tensor]:
+            scores = products[rows] if self.bias is None else products[rows] + self.bias[ids[rows]]
+            unusable = (candidates[rows] < 0) | (candidates[rows] == everyone[rows, None]) | scores.isnan()
+            scores, order = scores.masked_fill_(unusable, -torch.inf).sort(dim=1, descending=True)
+            best = ids[rows].masked_fill_(unusable, -1).gather(1, order[:, :k])
+            return [scores[:, :k].contiguous(), best, scores[:, k] == scores[:, k - 1]]
+
+        scores, best, is_tied = by_blocks(len(ids), rank)
+        return TopK(scores, best), is_tied
 
     def best_hints(self, hints: Tensor, k: int) -> TopK:
         """Hints may repeat, and be fewer than k."""
-        ids = torch.nn.functional.pad(hints, (0, max(0, k + 1 - hints.shape[1])), value=-1).sort(1).values
-        ids[:, 1:].masked_fill_(ids[:, 1:] == ids[:, :-1], -1)
-        return self.ranked(ids, k)[0]
+
+        def distinct(rows: slice) -> list[Tensor]:
+            ids = torch.nn.functional.pad(hints[rows], (0, max(0, k + 1 - hints.shape[1])), value=-1).sort(1).values
+            ids[:, 1:].masked_fill_(ids[:, 1:] == ids[:, :-1], -1)
+            return [ids]
+
+        return self.ranked(by_blocks(len(hints), distinct)[0], k)[0]
 
     def search_exactly(self, k: int) -> TopK:
         asking = self.own(self.everyone)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import dataclasses
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dglgcl._graph import to_scipy
+from dglgcl._graph import is_unweighted, to_scipy
 from dglgcl._inputs import Inputs, without_type
 from dglgcl._storage import STARTED_IN, read_tensors, upgraded_job, write_tensors
 from dglgcl._training import Checkpoints, is_checkpoint
+from dglgcl._utils.budget import noted
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.files import atomically, read_json, save_array, write_json
 from dglgcl._utils.ranks import Ranks
@@ -36,21 +38,21 @@ _GRAPH = "graph.npz"
 
 
 def _write_ids(path: Path, count: int, dataset: Dataset) -> None:
-    columns = {"id": list(range(count)) if dataset.node_ids is None else dataset.node_ids.tolist()}
+    columns: dict[str, Any] = {"id": range(count) if dataset.node_ids is None else dataset.node_ids.tolist()}
     if (types := dataset.node_types) is not None:
         columns = {"id": without_type(types, columns["id"]).to_pylist(), "type": types.tolist()}
     # The csv module would leave a carriage return bare, and readers take that for the end of a line.
     has_returns = any(isinstance(one, str) and "\r" in one for one in columns["id"])
     with atomically(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL)
-        writer.writerows(zip(*([name, *cells] for name, cells in columns.items()), strict=True))
+        writer.writerows(chain([columns], zip(*columns.values(), strict=True)))
 
 
 def _write_links(folder: Path, inputs: Inputs) -> None:
     """So that queries and smoothing need no data."""
     graph, kinds = inputs.graph.to("cpu"), inputs.types.nodes if inputs.types else None
     arrays: dict[str, Any] = {"indptr": graph.pattern.indptr.numpy(), "indices": graph.pattern.indices.numpy()}
-    arrays |= {"weights": graph.values.numpy()} if (graph.values != 1).any() else {}
+    arrays |= {"weights": graph.values.numpy()} if not is_unweighted(graph) else {}
     with atomically(folder / EDGES) as file:
         np.savez(file, **arrays)
     if (side := first_side(graph.pattern, kinds)) is not None:
@@ -115,6 +117,7 @@ class RunFolder(StoredRun):
         metrics: dict[str, Any],
         job: dict[str, Any],
     ) -> None:
+        inputs = inputs.using(dataclasses.replace(inputs.runtime, only_lead_reads_output=True))
         if not inputs.runtime.ranks.leads:
             if source.data is not None:
                 encode_into(model, inputs, self.folder / EMBEDDINGS)  # It takes its share, and writes nothing.
@@ -191,7 +194,7 @@ class RunFolder(StoredRun):
     def embeddings(self, shape: tuple[int, int]) -> Tensor:
         if (rows := self.rows(EMBEDDINGS, shape[0])).shape != shape:
             raise InputError(f"{self.folder / EMBEDDINGS} holds {rows.shape}, but the run wrote {shape}")
-        return torch.from_numpy(rows)
+        return torch.from_numpy(noted(rows, is_new=True))
 
     def edges(self) -> SparseMatrix | None:
         """The graph between the rows. A run of format 1 does not hold it, so its data is read."""

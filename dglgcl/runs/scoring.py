@@ -89,7 +89,7 @@ def score_again(
     kept = {name: value for name, value in trained_on.read.items() if name.partition(".")[0] not in changes}
     source = dataclasses.replace(trained_on, read=kept | (read or {}), **changes)
     with (
-        running(progress, lambda: "open the run with device='cpu'") as runtime,
+        running(progress, lambda: "open the run with device='cpu'", run.folder) as runtime,
         runtime.progress.opening_with(lambda: verdict(run.metrics())),
     ):
         if source.data is None:

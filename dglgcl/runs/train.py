@@ -92,7 +92,7 @@ def train_run(
     claim = run.claimed(overwrite, resume) if ranks.leads else contextlib.nullcontext()
     with (
         claim,
-        running(progress and ranks.leads, model._memory_advice) as runtime,
+        running(progress and ranks.leads, model._memory_advice, run.folder) as runtime,
         runtime.progress.opening_with(lambda: verdict(run.metrics())),
     ):
         if ranks.value_from(0, ranks.leads and resume and run.started_in_format_1):

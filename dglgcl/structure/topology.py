@@ -10,7 +10,7 @@ from dglgcl._graph import dgl, to_adjacency, to_scipy
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import PLAIN, Runtime, running
 from dglgcl.settings import Seed, Settings
-from dglgcl_kernels import Pattern, SparseMatrix, ego_members, spmm, subtree_labels, walk_members
+from dglgcl_kernels import Pattern, SparseMatrix, ego_members, new_floats, spmm, subtree_labels, walk_members
 
 _MEMBERS_AT_ONCE = 2**20
 _WalkBias = Annotated[float, Field(ge=0.001, le=1000)]
@@ -66,7 +66,7 @@ def nystrom_vectors(graph: Pattern, s: TopologySettings, seed: int, runtime: Run
     eigenvalues, axes = torch.linalg.eigh(torch.from_numpy((landmarks @ landmarks.T).toarray()))
     kept = eigenvalues > 1e-8 * eigenvalues[-1]  # Equal landmarks make the kernel singular.
     factor = torch.from_numpy(landmarks.T @ (axes[:, kept] * eigenvalues[kept].rsqrt()).flip(1).numpy()).float()
-    vectors = torch.empty(graph.num_rows, factor.shape[1], dtype=torch.float32)
+    vectors = new_floats(graph.num_rows, factor.shape[1], device=factor.device)
     batches = torch.arange(graph.num_rows).split(_MEMBERS_AT_ONCE // s.max_subgraph)
 
     def compute(roots: Tensor) -> Tensor:

@@ -5,36 +5,53 @@ from .channels import channel_loss
 from .contrast import MIN_TEMPERATURE, contrastive_loss, count_blocks
 from .dense import linear, product, rounding_factors
 from .duplicates import group_equal_rows, spread_neighbors
+from .edges import symmetric_pattern
 from .gathering import gather
 from .gating import gate_columns
-from .matrix import Matrix, SparseMatrix, row_range, sent, squared_norms, take_rows
-from .memory import MAX_ENTRIES, new_floats, offsets, reusing_memory
+from .matrix import LazyRows, Matrix, SparseMatrix, lazily, row_range, sent, squared_norms, take_rows
+from .memory import (
+    MAX_INT32,
+    allocating_with,
+    by_blocks,
+    copied,
+    new_array,
+    new_floats,
+    offset_type,
+    offsets,
+    reusing_memory,
+)
 from .negatives import sample_non_neighbors
 from .norms import NORM_EPSILON, batch_norm_
 from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
 from .rectifiers import elu_, prelu
+from .rescaled import Rescaled, sparing, unweighted
 from .rowwise import inverse_sqrt, keep_mask, relu_dropout_, take_columns, unit_rows
 from .sampling import HostSampler, Neighborhood, Sampler, sample_entries
 from .subtrees import ego_members, subtree_labels, walk_members
 from .topk import TopK, best_columns, kth_smallest
 
 __all__ = [
-    "MAX_ENTRIES",
+    "MAX_INT32",
     "MIN_TEMPERATURE",
     "NORM_EPSILON",
     "HostSampler",
+    "LazyRows",
     "Matrix",
     "Neighborhood",
     "Pattern",
+    "Rescaled",
     "Sampler",
     "SparseMatrix",
     "TopK",
+    "allocating_with",
     "attention",
     "batch_norm_",
     "best_columns",
+    "by_blocks",
     "channel_loss",
     "contrastive_loss",
+    "copied",
     "count_blocks",
     "ego_members",
     "elu_",
@@ -44,9 +61,12 @@ __all__ = [
     "inverse_sqrt",
     "keep_mask",
     "kth_smallest",
+    "lazily",
     "linear",
     "matmul",
+    "new_array",
     "new_floats",
+    "offset_type",
     "offsets",
     "pair_scores",
     "prelu",
@@ -59,12 +79,15 @@ __all__ = [
     "sample_non_neighbors",
     "sddmm",
     "sent",
+    "sparing",
     "spmm",
     "spread_neighbors",
     "squared_norms",
     "subtree_labels",
+    "symmetric_pattern",
     "take_columns",
     "take_rows",
     "unit_rows",
+    "unweighted",
     "walk_members",
 ]

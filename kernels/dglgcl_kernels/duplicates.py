@@ -18,7 +18,11 @@ def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Patter
     if isinstance(matrix, SparseMatrix):
         entries = (matrix.pattern.indptr.long(), matrix.pattern.indices, floats(matrix.values))
     else:
-        entries = (torch.arange(size + 1, device=device) * width, new_ids(0, device), floats(matrix).view(-1))
+        entries = (
+            torch.arange(size + 1, device=device) * width,
+            new_ids(0, device),
+            floats(matrix.to_dense()).view(-1),
+        )
     hashes = torch.empty(size, dtype=torch.int64, device=device)
     backend.hash_rows(*entries, float(grid), hashes)
     distinct, group = torch.unique(hashes, return_inverse=True)
@@ -28,6 +32,6 @@ def group_equal_rows(matrix: Matrix, grid: float = 0.0, seed: int = 0) -> Patter
 
 def spread_neighbors(groups: Pattern, near_groups: Tensor, k: int, seed: int = 0) -> Tensor:
     """(n, k) neighbours of rows, from each group's min(k, groups - 1) nearest other groups. Copies share the load."""
-    out = torch.empty(groups.num_columns, k, dtype=torch.int32, device=groups.device)
+    out = new_ids(groups.num_columns * k, groups.device).view(groups.num_columns, k)
     backend.spread_neighbors(groups.indptr, groups.indices, near_groups.int().contiguous(), seed, out)
     return out

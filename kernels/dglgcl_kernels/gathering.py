@@ -13,9 +13,10 @@ _LEAST_VALUES = 2**14
 
 
 def _gathered(x: Tensor, ids: Tensor) -> Tensor:
-    out = new_floats(len(ids), *x.shape[1:], device=x.device)
+    words = x.view(torch.float32)
+    out = new_floats(len(ids), *words.shape[1:], device=x.device)
     copy = gathering.gather_values if x.ndim == 1 else gathering.gather_rows
-    copy(x.view(torch.float32), ids.contiguous(), out, outside := np.zeros(1, bool))
+    copy(words, ids.contiguous(), out, outside := np.zeros(1, bool))
     if outside[0]:
         raise IndexError(f"an index is outside 0 to {len(x) - 1}")
     return out.view(x.dtype)
@@ -34,9 +35,13 @@ class _Gather(torch.autograd.Function):
         return sums, None
 
 
+def _has_even_halves(x: Tensor) -> bool:
+    return x.dtype == torch.float16 and x.ndim == 2 and not x.shape[1] % 2
+
+
 def gather(x: Tensor, ids: Tensor) -> Tensor:
     """x[ids], for a vector or a matrix."""
-    suits = x.is_cpu and x.element_size() == 4 and x.is_contiguous() and x.numel()
+    suits = x.is_cpu and x.is_contiguous() and x.numel() and (x.element_size() == 4 or _has_even_halves(x))
     if not suits or ids.numel() * x.stride(0) < _LEAST_VALUES:
         return x.index_select(0, ids)
     return _Gather.apply(x, ids) if x.requires_grad else _gathered(x, ids)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import mul
 from typing import Any, TypeAlias
 
 import torch
@@ -11,9 +13,11 @@ from torch import Tensor
 
 from .dispatch import backend
 from .gathering import gather
-from .pattern import HUGE_FROM, Pattern
+from .memory import by_blocks, new_floats, offset_type
+from .pattern import Pattern
 
-_ENTRIES_AT_ONCE = 2**21
+LAZY_FROM = 2**27
+"""Values of a dense matrix."""
 
 
 def floats(tensor: Tensor) -> Tensor:
@@ -62,11 +66,20 @@ class SparseMatrix:
     def device(self) -> torch.device:
         return self.values.device
 
+    @property
+    def num_entries(self) -> int:
+        return self.pattern.num_entries
+
+    @property
+    def parts(self) -> list[Tensor]:
+        """The arrays that define it."""
+        return [*self.pattern.arrays, self.values]
+
     def moved(self, move: Callable[[Tensor], Tensor]) -> SparseMatrix:
         return SparseMatrix(self.pattern.moved(move), move(self.values))
 
     def to(self, device: torch.device | str) -> SparseMatrix:
-        return self.moved(lambda tensor: sent(tensor, device))
+        return self if torch.device(device) == self.device else self.moved(lambda tensor: sent(tensor, device))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,7 +91,7 @@ class SparseMatrix:
     def __add__(self, other: SparseMatrix) -> SparseMatrix:
         """Both need sorted rows."""
         pattern, own_at, other_at = self.pattern.union(other.pattern)
-        values = self.values.new_zeros(pattern.num_entries)
+        values = new_floats(pattern.num_entries, device=self.device).zero_()
         return SparseMatrix(pattern, values.index_add_(0, own_at, self.values).index_add_(0, other_at, other.values))
 
     def __mul__(self, factor: Tensor | float) -> SparseMatrix:
@@ -87,16 +100,17 @@ class SparseMatrix:
     def with_values(self, values: Tensor) -> SparseMatrix:
         return SparseMatrix(self.pattern, values)
 
-    def mapped(self, new_values: Callable[[Tensor, Tensor, Tensor], Tensor]) -> SparseMatrix:
-        """With the values new_values(rows, columns, values). A huge matrix goes in pieces, to spare the temporaries."""
-        if self.pattern.num_entries < HUGE_FROM or not self.values.is_cpu:
-            return self.with_values(new_values(self.pattern.rows, self.pattern.indices, self.values))
-        out, height = torch.empty_like(self.values), max(1, len(self) * _ENTRIES_AT_ONCE // len(self.values))
-        for start in range(0, len(self), height):
-            piece, first = self.row_range(start, start + height), int(self.pattern.indptr[start])
-            values = new_values(piece.pattern.rows + start, piece.pattern.indices, piece.values)
-            out[first : first + len(values)] = values
-        return self.with_values(out)
+    def scaled(self, left: Tensor | None = None, right: Tensor | None = None) -> SparseMatrix:
+        """Entry (i, j) times left[i] right[j]."""
+        sides = (left, lambda: self.pattern.rows), (right, lambda: self.pattern.indices)
+        return self * reduce(mul, [gather(factors, ids()) for factors, ids in sides if factors is not None])
+
+    def with_loops(self) -> SparseMatrix:
+        return self + SparseMatrix.identity(len(self), self.device)
+
+    def with_self_weight(self, share: float) -> SparseMatrix:
+        """(1 - share) P + share I, for a P that has every loop."""
+        return self.with_values((1 - share) * self.values + share * (self.pattern.rows == self.pattern.indices).float())
 
     def _rearranged(self, pattern: Pattern, positions: Tensor) -> SparseMatrix:
         return SparseMatrix(pattern, gather(self.values, positions))
@@ -120,7 +134,11 @@ class SparseMatrix:
             return self
         indptr = self.pattern.indptr[start : stop + 1]
         entries = slice(int(indptr[0]), int(indptr[-1]))
-        pattern = Pattern(indptr - indptr[0], self.pattern.indices[entries], self.shape[1])
+        pattern = Pattern(
+            (indptr - indptr[0]).to(offset_type(entries.stop - entries.start)),
+            self.pattern.indices[entries],
+            self.shape[1],
+        )
         return SparseMatrix(pattern, self.values[entries])
 
     def corner(self, rows: int, columns: int, entries: int) -> SparseMatrix:
@@ -138,21 +156,63 @@ class SparseMatrix:
         return self.values.new_zeros(self.shape[0] * self.shape[1]).index_add_(0, flat, self.values).view(self.shape)
 
 
-Matrix: TypeAlias = Tensor | SparseMatrix
+@dataclass(frozen=True, eq=False)
+class LazyRows:
+    """A dense matrix that is never stored: its rows are `transform` of those of `source`, which it must not change."""
+
+    source: Tensor
+    transform: Callable[[Tensor], Tensor]
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.transform(self.source[:1]).shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.source.device
+
+    def then(self, transform: Callable[[Tensor], Tensor]) -> LazyRows:
+        return LazyRows(self.source, lambda rows: transform(self.transform(rows)))
+
+    @cached_property
+    def _whole(self) -> Tensor:
+        return by_blocks(len(self), lambda rows: [self.transform(self.source[rows])])[0]
+
+    def to_dense(self) -> Tensor:
+        """For code that needs all rows at once."""
+        return self._whole
+
+
+Matrix: TypeAlias = Tensor | SparseMatrix | LazyRows
+
+
+def lazily(matrix: Matrix, transform: Callable[[Any], Any]) -> Matrix:
+    """`transform(matrix)`, which works row by row and without gradient. A huge dense matrix is not copied."""
+    if isinstance(matrix, LazyRows):
+        return matrix.then(transform)
+    is_huge = isinstance(matrix, Tensor) and matrix.is_cpu and matrix.numel() >= LAZY_FROM
+    return LazyRows(matrix, transform) if is_huge else transform(matrix)  # type: ignore[arg-type]
 
 
 def take_rows(matrix: Matrix, rows: Tensor | None) -> Matrix:
     """`None` stands for all rows."""
     if rows is None:
         return matrix
+    if isinstance(matrix, LazyRows):
+        return matrix.transform(gather(matrix.source, rows))
     return matrix.take_rows(rows) if isinstance(matrix, SparseMatrix) else gather(matrix, rows)
 
 
 def row_range(matrix: Matrix, start: int, stop: int) -> Matrix:
+    if isinstance(matrix, LazyRows):
+        return matrix.transform(matrix.source[start:stop])
     return matrix.row_range(start, stop) if isinstance(matrix, SparseMatrix) else matrix[start:stop]
 
 
 def squared_norms(matrix: Matrix) -> Tensor:
     if isinstance(matrix, SparseMatrix):
         return (matrix * matrix.values).row_sums()
-    return torch.linalg.vector_norm(matrix, dim=1).square()
+    return torch.linalg.vector_norm(matrix.to_dense(), dim=1).square()

@@ -12,15 +12,15 @@ from torch import Tensor
 from .compressed import CompressedRows
 from .dispatch import backend
 from .gathering import gather
-from .memory import even_offsets, new_ids, offsets
+from .memory import even_offsets, new_ids, offset_type, offsets
 
 HUGE_FROM = 2**25
-"""Entries. Above it, memory for further arrays of their length costs more than they save."""
+"""Entries. From here on, the CPU does without further arrays of their length where it can."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern(CompressedRows):
-    """Compressed rows, in int32. As a graph, a row lists the nodes that its node receives from.
+    """Compressed rows: int32 columns, and offsets of `offset_type`. A row lists the nodes that its node receives from.
 
     `symmetric` promises sorted rows and an entry (j, i) for each (i, j); kernels then skip half of some work.
     Methods that rearrange entries also return each new entry's position in this pattern.
@@ -31,7 +31,8 @@ class Pattern(CompressedRows):
     @staticmethod
     def from_pairs(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> tuple[Pattern, Tensor]:
         """Group pairs by row, keeping their order within a row."""
-        indptr, indices, positions = (new_ids(count, rows.device) for count in (shape[0] + 1, len(rows), len(rows)))
+        indptr, positions = (new_ids(count, rows.device, offset_type(len(rows))) for count in (shape[0] + 1, len(rows)))
+        indices = new_ids(len(rows), rows.device)
         backend.counting_sort(rows.int().contiguous(), columns.int().contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices, shape[1]), positions
 
@@ -39,6 +40,10 @@ class Pattern(CompressedRows):
     def from_table(ids: Tensor, num_columns: int) -> Pattern:
         """Row r holds ids[r]."""
         return Pattern(even_offsets(len(ids), ids.shape[1], ids.device), ids.int().contiguous().view(-1), num_columns)
+
+    @property
+    def is_huge(self) -> bool:
+        return self.num_entries >= HUGE_FROM and self.indices.is_cpu
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> Pattern:
         return Pattern(move(self.indptr), move(self.indices), self.num_columns, self.symmetric)
@@ -67,8 +72,9 @@ class Pattern(CompressedRows):
     def check(self) -> None:
         """The kernels trust a pattern, so one that comes from a file must pass this first."""
         indptr, indices = self.indptr, self.indices
-        if not (indptr.dtype == indices.dtype == torch.int32 and indptr.ndim == indices.ndim == 1 and len(indptr)):
-            raise ValueError("a pattern is two int32 vectors")
+        has_types = indptr.dtype in (torch.int32, torch.int64) and indices.dtype == torch.int32
+        if not (has_types and indptr.ndim == indices.ndim == 1 and len(indptr)):
+            raise ValueError("a pattern is a vector of offsets and one of int32 columns")
         if indptr[0] != 0 or indptr[-1] != len(indices) or indptr.min() < 0 or (indptr.diff() < 0).any():
             raise ValueError("the row offsets do not cover the entries in order")
         if len(indices) and not 0 <= indices.min() <= indices.max() < self.num_columns:
@@ -82,7 +88,8 @@ class Pattern(CompressedRows):
         if keep.shape != self.indices.shape:
             raise ValueError(f"keep has shape {tuple(keep.shape)}, but the pattern has {self.num_entries} entries")
         count = int(torch.count_nonzero(keep))
-        indptr, indices, positions = (new_ids(size + 1, self.device) for size in (self.num_rows, count, count))
+        indptr = new_ids(self.num_rows + 1, self.device, offset_type(count))
+        indices, positions = (new_ids(count + 1, self.device, like.dtype) for like in (self.indices, self.indptr))
         backend.select(self, keep.contiguous(), indptr, indices, positions)
         return Pattern(indptr, indices[:count], self.num_columns), positions[:count]
 
@@ -95,7 +102,7 @@ class Pattern(CompressedRows):
     def take_rows(self, rows: Tensor, entries: int | None = None) -> tuple[Pattern, Tensor]:
         """A host that knows how many `entries` they hold need not wait for a GPU to count them."""
         indptr = offsets(self.row_lengths(rows), entries)
-        positions = new_ids(int(indptr[-1]) if entries is None else entries, self.device)
+        positions = new_ids(int(indptr[-1]) if entries is None else entries, self.device, self.indptr.dtype)
         backend.row_entries(self.indptr, rows.int().contiguous(), indptr, positions)
         return Pattern(indptr, gather(self.indices, positions), self.num_columns), positions
 
@@ -103,6 +110,7 @@ class Pattern(CompressedRows):
         """Merge two patterns with sorted rows. Also returns where the entries of each went."""
         if (self.num_rows, self.num_columns) != (other.num_rows, other.num_columns):
             raise ValueError("patterns of different shapes have no union")
-        own_at, other_at = new_ids(self.num_entries, self.device), new_ids(other.num_entries, self.device)
+        kind = offset_type(self.num_entries + other.num_entries)
+        own_at, other_at = (new_ids(one.num_entries, self.device, kind) for one in (self, other))
         indptr, indices = backend.union(self, other, own_at, other_at)
         return Pattern(indptr, indices, self.num_columns, self.symmetric and other.symmetric), own_at, other_at

@@ -10,7 +10,7 @@ from .dispatch import backend
 from .gathering import gather
 from .matrix import Matrix, SparseMatrix, floats
 from .memory import new_floats
-from .pattern import HUGE_FROM, Pattern
+from .pattern import Pattern
 
 
 def _spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
@@ -20,7 +20,7 @@ def _spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 
 
 def _sddmm(pattern: Pattern, by_row: Tensor, by_column: Tensor) -> Tensor:
-    out = by_row.new_empty(pattern.num_entries)
+    out = new_floats(pattern.num_entries, device=by_row.device)
     backend.sddmm(pattern, floats(by_row), floats(by_column), out)
     return out
 
@@ -53,7 +53,7 @@ def spmm(matrix: SparseMatrix, dense: Tensor) -> Tensor:
 def matmul(matrix: Matrix, dense: Tensor, bias: Tensor | None = None) -> Tensor:
     """matrix @ dense + bias, for either kind of matrix."""
     if not isinstance(matrix, SparseMatrix):
-        return linear(matrix, dense, bias)
+        return linear(matrix.to_dense(), dense, bias)
     return spmm(matrix, dense) if bias is None else spmm(matrix, dense).add_(bias)
 
 
@@ -107,7 +107,7 @@ class _Sddmm(torch.autograd.Function):
         ctx.patterns = pairs, layout
         ctx.save_for_backward(values)
         # On a GPU, picking out a half costs more than it saves.
-        if not (pairs.symmetric and values.is_cpu and pairs.num_entries < HUGE_FROM):
+        if not (pairs.symmetric and values.is_cpu and not pairs.is_huge):
             return _row_dots(pairs, layout, values)
         half, positions = pairs.lower_half
         dots = _row_dots(half, layout, values)
@@ -136,4 +136,4 @@ def sddmm(pairs: Pattern, vectors: Matrix) -> Tensor:
         raise ValueError(f"{pairs.num_rows} x {pairs.num_columns} pairs do not fit vectors of {tuple(vectors.shape)}")
     if isinstance(vectors, SparseMatrix):
         return _Sddmm.apply(pairs, vectors.pattern, vectors.values)
-    return _Sddmm.apply(pairs, None, vectors)
+    return _Sddmm.apply(pairs, None, vectors.to_dense())

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from .dispatch import backend
-from .matrix import SparseMatrix, floats, squared_norms
+from .matrix import LazyRows, Matrix, SparseMatrix, floats, squared_norms, take_rows
 from .memory import new_floats
 
-_M = TypeVar("_M", bound=Tensor | SparseMatrix)
+_M = TypeVar("_M", bound=Matrix)
 _BANDS = 32
 
 
@@ -71,11 +71,13 @@ def unit_rows(x: _M) -> _M:
     """Scale each row to length one. A zero row stays zero and gets no gradient."""
     if isinstance(x, SparseMatrix):
         return x * inverse_sqrt(squared_norms(x)).index_select(0, x.pattern.rows)  # type: ignore[return-value]
-    return _UnitRows.apply(x)
+    return x.then(unit_rows) if isinstance(x, LazyRows) else _UnitRows.apply(x)  # type: ignore[return-value]
 
 
-def take_columns(x: Tensor, rows: Tensor | None, columns: Tensor) -> Tensor:
+def take_columns(x: Tensor | LazyRows, rows: Tensor | None, columns: Tensor) -> Tensor:
     """x[rows][:, columns] in one pass, without gradient. `None` stands for all rows."""
+    if isinstance(x, LazyRows):
+        x, rows = take_rows(x, rows).to_dense(), None
     out = new_floats(len(x if rows is None else rows), len(columns), device=x.device)
     backend.take_columns(floats(x), rows, columns, out)
     return out

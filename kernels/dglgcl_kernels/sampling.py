@@ -14,8 +14,9 @@ from torch import Tensor
 from .dispatch import backend
 from .gathering import gather
 from .matrix import SparseMatrix, floats, sent
-from .memory import MAX_ENTRIES, even_offsets, new_ids, offsets
+from .memory import MAX_INT32, even_offsets, new_ids, offsets
 from .pattern import Pattern
+from .rescaled import Rescaled
 
 _PADDED_UP_TO = 2**22  # Slots in a hop. Past that, the wait costs less than the padding.
 
@@ -27,7 +28,8 @@ class Neighborhood:
     `nodes` lists the seeds and then the new nodes of each hop; `reached[h]` of them are within h hops.
     Each node but those of the last hop has a row in `pattern`, and the first reached[h] rows hold ends[h] entries.
     Entry e is entry `entries[e]` of the whole graph, and `scales[e]` is one over its chance of being drawn.
-    For the whole graph, `nodes`, `entries` and `scales` are None.
+    For the whole graph, `nodes`, `entries` and `scales` are None. A `Rescaled` graph has no entries to point at, so its
+    sample has their `values` instead.
     """
 
     pattern: Pattern
@@ -36,13 +38,14 @@ class Neighborhood:
     nodes: Tensor | None = None
     entries: Tensor | None = None
     scales: Tensor | None = None
+    values: Tensor | None = None
 
     @staticmethod
     def whole(pattern: Pattern, hops: int) -> "Neighborhood":
         return Neighborhood(pattern, [pattern.num_rows] * (hops + 1), [pattern.num_entries] * hops)
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Neighborhood":
-        arrays = (None if one is None else move(one) for one in (self.nodes, self.entries, self.scales))
+        arrays = (None if one is None else move(one) for one in (self.nodes, self.entries, self.scales, self.values))
         return Neighborhood(self.pattern.moved(move), self.reached, self.ends, *arrays)
 
     def of_entries(self, values: Tensor) -> Tensor:
@@ -61,13 +64,16 @@ class Neighborhood:
         hops = zip(self.reached[:-1], self.reached[1:], self.ends, strict=True)
         return [matrix.corner(*sizes) for sizes in hops][::-1]
 
+    def estimate_of(self, graph: SparseMatrix) -> SparseMatrix:
+        """Of the graph that was sampled."""
+        return self.estimate(self.of_entries(graph.values) if self.values is None else self.values)
+
     def blocks_of(self, graph: SparseMatrix) -> list[SparseMatrix]:
-        """The blocks that estimate the graph that was sampled."""
-        return self.blocks(self.estimate(self.of_entries(graph.values)))
+        return self.blocks(self.estimate_of(graph))
 
 
 def _pick(graph: SparseMatrix, rows: Tensor, slots: Tensor, size: int, seed: int, drop: float) -> tuple[Tensor, Tensor]:
-    positions, scales = rows.new_zeros(size), graph.values.new_zeros(size)
+    positions, scales = graph.pattern.indptr.new_zeros(size), graph.values.new_zeros(size)
     arguments = graph.pattern.indptr, floats(graph.values), rows, seed, float(drop), slots
     backend.pick_entries(*arguments, positions, scales)
     return positions, scales
@@ -90,6 +96,15 @@ def sample_entries(
     return pattern, drawn.indices, gather(scales, used)
 
 
+def _rescaled_entries(
+    graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float
+) -> tuple[Pattern, Tensor, Tensor]:
+    """With values in place of positions."""
+    some = graph.take_rows(rows)
+    pattern, positions, scales = sample_entries(some, torch.arange(len(rows), dtype=torch.int32), fanout, seed, drop)
+    return pattern, gather(some.values, positions), scales
+
+
 def _padded_entries(
     graph: SparseMatrix, rows: Tensor, fanout: int, seed: int, drop: float
 ) -> tuple[Pattern, Tensor, Tensor]:
@@ -108,7 +123,7 @@ class Sampler:
     """
 
     def __init__(self, num_nodes: int, device: torch.device | None = None, may_pad: bool = False) -> None:
-        self._local_id = torch.full((num_nodes,), MAX_ENTRIES, dtype=torch.int32, device=device)
+        self._local_id = torch.full((num_nodes,), MAX_INT32, dtype=torch.int32, device=device)
         self._pads = may_pad and not self._local_id.is_cpu
 
     def sample(
@@ -124,7 +139,8 @@ class Sampler:
         if seeds is None:
             return Neighborhood.whole(graph.pattern, len(fanouts))
         nodes, reached, ends, hops = seeds.int(), [0, len(seeds)], [0], []
-        draw = _padded_entries if self._pads else sample_entries
+        is_rescaled = isinstance(graph, Rescaled)
+        draw = _rescaled_entries if is_rescaled else _padded_entries if self._pads else sample_entries
         for hop, fanout in enumerate(fanouts):
             drawn, entries, scales = draw(graph, nodes[reached[-2] :].contiguous(), fanout, seed ^ hop, drop)
             nodes = torch.cat([nodes, new_ids(drawn.num_entries, nodes.device)])
@@ -135,7 +151,8 @@ class Sampler:
             ends.append(ends[-1] + drawn.num_entries)
         indptr, columns, entries, scales = (torch.cat(parts) for parts in zip(*hops, strict=True))
         pattern = Pattern(indptr, columns, len(nodes))
-        return Neighborhood(pattern, reached[1:], ends[1:], nodes.clamp_(min=0), entries, scales)
+        arrays = (None, scales, entries) if is_rescaled else (entries, scales, None)
+        return Neighborhood(pattern, reached[1:], ends[1:], nodes.clamp_(min=0), *arrays)
 
 
 class HostSampler(Sampler):

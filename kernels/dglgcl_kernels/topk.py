@@ -11,7 +11,7 @@ from torch import Tensor
 from .cpu.topk import merge_columns
 from .dispatch import backend
 from .matrix import Matrix, SparseMatrix, floats, row_range, take_rows
-from .memory import new_floats
+from .memory import copied, new_floats, new_ids
 from .pattern import Pattern
 from .products import matmul, sddmm
 
@@ -34,8 +34,11 @@ def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Te
 
 
 def kth_smallest(values: Tensor, k: int) -> Tensor:
-    """On CUDA, torch's `kthvalue` gives a whole vector to one block of threads, and a sort is far quicker."""
-    return values.kthvalue(k).values if values.is_cpu else values.sort().values[k - 1]
+    """torch's `kthvalue` takes three times the memory and, on CUDA, gives the whole vector to one block of threads."""
+    if not values.is_cpu:
+        return values.sort().values[k - 1]
+    (scratch := copied(values)).numpy().partition(k - 1)
+    return scratch[k - 1].clone()
 
 
 def best_columns(scores: Tensor, k: int) -> Tensor:
@@ -58,8 +61,8 @@ class TopK:
     def empty(queries: int, k: int, device: torch.device | None = None) -> TopK:
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}")
-        scores = torch.full((queries, k), -torch.inf, device=device, dtype=torch.float32)
-        return TopK(scores, torch.full_like(scores, -1, dtype=torch.int32))
+        scores = new_floats(queries, k, device=device or torch.device("cpu")).fill_(-torch.inf)
+        return TopK(scores, new_ids(queries * k, scores.device).view(queries, k).fill_(-1))
 
     def _fused(self, vectors: Matrix) -> TypeGuard[Tensor]:
         return isinstance(vectors, Tensor) and not vectors.is_cpu and self.ids.shape[1] <= _FUSED_UP_TO

@@ -21,11 +21,13 @@ from tests.training.rank_program import DATA, MODELS, first_step, gradients, new
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def torchrun(folder, *arguments):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        launch = (
-            f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free.getsockname()[1]}"
-        )
+        return free.getsockname()[1]
+
+
+def torchrun(folder, *arguments, layout="--nproc-per-node 2", port=None):
+    launch = f"-m torch.distributed.run {layout} --master-addr 127.0.0.1 --master-port {port or free_port()}"
     own = {"PYTHONPATH": str(CHECKOUT), "DGLGCL_CACHE": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
     own["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     command = [sys.executable, *launch.split(), "-m", *map(str, arguments)]
@@ -67,6 +69,27 @@ def test_a_divided_search_finds_the_same_neighbors(two_ranks):
     truth, (exact, approximate) = nearest_neighbors(randn(3000, 4), 5).ids, two_ranks[1][1]["neighbors"]
     assert (exact == truth).float().mean() > 0.999 and torch.equal(approximate, two_ranks[1][0]["neighbors"][1])
     assert (approximate[:, :, None] == truth[:, None]).any(2).float().mean() > 0.94
+
+
+def test_two_machines_with_their_own_folders_give_one_whole_run(tmp_path):
+    """Two ranks share the first machine's arrays, and a third has a copy."""
+    folders, port, processes = [tmp_path / "first", tmp_path / "second"], free_port(), []
+    for number, folder in enumerate(folders):
+        folder.mkdir()
+        graph, x, _ = save_toy(folder / "toy.npz")
+        layout = f"--nnodes 2 --node-rank {number} --nproc-per-node {2 - number}"
+        processes.append(torchrun(folder, "tests.training.machine_program", layout=layout, port=port))
+    assert [process.communicate() and process.returncode for process in processes] == [0, 0]
+    seen = [torch.load(folder / f"rank{rank}") for rank, folder in enumerate([folders[0], *folders])]
+    assert [one["filled"] for one in seen] == [[0, 1, 2, 0]] * 3
+    assert [one["own"] for one in seen] == [[0, 1, -1, 0], [0, 1, -1, 0], [-1, -1, 2, -1]]
+    for method in ("sail", "sublime"):
+        run = dglgcl.open_run(folders[0] / method)
+        assert run.metrics["ranks"] == 3
+        close(torch.tensor(run.embeddings), run.model.embed(graph, x), 1e-3)
+    assert all(torch.equal(one["embedded"], seen[0]["embedded"]) for one in seen)
+    assert {path.name for path in folders[1].iterdir()} == {"toy.npz", "cache", "rank2"}
+    assert not [*tmp_path.rglob(".draft*")]
 
 
 def test_a_dead_rank_ends_the_job_and_it_can_be_resumed(tmp_path):

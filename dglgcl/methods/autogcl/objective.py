@@ -68,7 +68,7 @@ class AutoGclObjective(Objective):
         if whole.members is not None:
             return Sample.whole(whole if ids is None else whole.take_graphs(ids), s.num_layers)
         around = self.sampler.sample(whole.graph, ids, s.fanouts, draws.seed())
-        graph = around.estimate(around.of_entries(whole.graph.values))
+        graph = around.estimate_of(whole.graph)
         return Sample(replace(whole, adjacency=graph, features=take_rows(whole.features, around.nodes)), around)
 
     def choices(self, generator: int, sample: Sample, draws: Draws) -> Tensor:

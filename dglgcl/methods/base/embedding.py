@@ -1,6 +1,5 @@
 """A fitted model's embeddings of checked inputs, in memory or in a file."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from dglgcl._inputs import Inputs, row_numbers
 from dglgcl._utils.devices import explaining_out_of_memory
-from dglgcl._utils.files import save_array, writing
+from dglgcl._utils.files import atomically, save_array
 from dglgcl.encoders import embed_graphs
 from dglgcl_kernels import reusing_memory
 
@@ -34,15 +33,13 @@ def encode(model: Hooks[Any], inputs: Inputs, nodes: Any = None) -> Tensor:
 
 @explaining_out_of_memory(lambda: MEMORY_ADVICE)
 def encode_into(model: Hooks[Any], inputs: Inputs, path: Path, nodes: Any = None) -> Tensor:
-    """One rank writes the .npy file, and maps it. The arrays in between go to its folder."""
-    runtime = inputs.runtime
-    with writing(path):
-        if runtime.ranks.leads:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = path.parent if path.parent.is_dir() else Path(tempfile.gettempdir())
-        vectors = encode(model, inputs.using(replace(runtime, scratch_folder=scratch)), nodes)
-    if not runtime.ranks.leads:
-        return vectors
-    with runtime.progress.task(f"Writing {path.name}"):
-        save_array(path, vectors.cpu().numpy())
+    """The result maps the .npy file, which is on rank 0's machine. The readout writes straight into it."""
+    if not inputs.runtime.ranks.leads:
+        return encode(model, inputs.using(replace(inputs.runtime, output=path)), nodes)
+    with atomically(path) as draft:
+        vectors = encode(model, inputs.using(replace(inputs.runtime, output=draft)), nodes)
+        if not draft.exists():
+            with inputs.runtime.progress.task(f"Writing {path.name}"):
+                save_array(draft, vectors.cpu().numpy())
+        del vectors
     return torch.from_numpy(np.load(path, mmap_mode="c"))

@@ -18,7 +18,7 @@ from dglgcl._utils.devices import CPU, resolve_device
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.progress import Progress
 from dglgcl._utils.ranks import joined_ranks
-from dglgcl._utils.runtime import running
+from dglgcl._utils.runtime import running, unshared
 from dglgcl.settings import TrainingSettings, describe
 
 from .arguments import Arguments, Options, WithSampler, over_preset
@@ -149,7 +149,7 @@ class Method(Hooks[_S]):
             progress: Show progress on standard error.
         """
         leftovers, fit_of(self).leftovers = fit_of(self).leftovers, None
-        with running(progress, lambda: MEMORY_ADVICE) as runtime:
+        with running(progress, lambda: MEMORY_ADVICE, None if out is None else Path(out).parent) as runtime:
             inputs = self.inputs(graph, features).using(runtime)
             if leftovers and was_fitted_on(self, inputs):
                 inputs.take_memory(leftovers)
@@ -159,8 +159,9 @@ class Method(Hooks[_S]):
                     raise InputError("give nodes, which are row numbers, or ids, but not both")
                 nodes = rows_with_ids(ids, inputs.ids, len(inputs))
             if out is None:
-                return encode(self, inputs, nodes).to(features.device if isinstance(features, Tensor) else CPU)
-            return encode_into(self, inputs, Path(out), nodes)
+                site = features.device if isinstance(features, Tensor) else CPU
+                return unshared(encode(self, inputs, nodes)).to(site)
+            return unshared(encode_into(self, inputs, Path(out), nodes))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file, which `dglgcl.load` opens."""
@@ -177,7 +178,7 @@ class Method(Hooks[_S]):
         joined, rows = stacked(fitted.features, self.inputs(None, features).features)
         inputs = fitted if rows is None else Inputs.checked(None, joined, self.device)
         with running(False, lambda: MEMORY_ADVICE) as runtime:
-            return encode(self, inputs.using(runtime), rows).numpy(force=True)
+            return unshared(encode(self, inputs.using(runtime), rows)).numpy(force=True)
 
     def fit_transform(self, features: Any, y: Any = None) -> NDArray[np.float32]:
         """For scikit-learn, on rows that have no graph. `y` is not read."""

@@ -30,7 +30,7 @@ from dglgcl._utils.runtime import Runtime
 from dglgcl.encoders import embed_nodes
 from dglgcl.objective import Objective, Schedule
 from dglgcl.settings import TrainingSettings
-from dglgcl_kernels import Matrix, Sampler, SparseMatrix
+from dglgcl_kernels import Matrix, Sampler, SparseMatrix, lazily
 
 from .arguments import Arguments
 from .fit import Fit, Learned
@@ -137,6 +137,10 @@ class Hooks(ABC, Generic[_S]):
         """`settings`, checked against the data and with its defaults filled in. The result becomes `settings_`."""
         return self.settings
 
+    def bytes_read_in_steps(self, inputs: Inputs, settings: Any) -> int:
+        """At least, for a huge graph: what steps read at random, beside the graph and the features."""
+        return 0
+
     @abstractmethod
     def new_network(self) -> Network:
         """The untrained network, from `settings_` and `num_features_`. torch's generator is seeded."""
@@ -173,9 +177,10 @@ class Hooks(ABC, Generic[_S]):
         return gcn_operator(inputs.graph, getattr(self.settings_, "self_weight", 0))
 
     def scaled_features(self, inputs: Inputs) -> Matrix:
-        """The features that the encoder takes."""
+        """The features that the encoder takes. Huge ones are scaled as `take_rows` gathers them."""
         self._check_features(inputs)
-        return self.network_.scaler(inputs.features)
+        scaler = self.network_.scaler
+        return inputs.features if scaler.kind == "raw" else lazily(inputs.features, scaler)
 
     def prepare(self, inputs: Inputs) -> Inputs:
         """The inputs with `operator` in place of the graph, and `scaled_features` in place of the features."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from dglgcl._inputs import Inputs, TypeSchema, checked_types, role_width
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.encoders import NEAR_HOPS, PATH, Basis, Positions, Readout, Scales, along, embed_nodes, ranges, regions
-from dglgcl_kernels import Matrix, SparseMatrix, take_rows
+from dglgcl_kernels import Matrix, SparseMatrix, new_floats, take_rows
 
 from .estimator import Method
 from .network import Network
@@ -22,7 +23,6 @@ from .node_settings import NodeSettings
 _S = TypeVar("_S", bound=NodeSettings)
 _Once = Callable[[str, Callable[[], Any]], Any]
 _FITTED_ROWS = 8192
-_KEPT_UP_TO = 300_000
 _PLAIN_WEIGHTS = {"own": 1.0, "near": 1.0, "far": 1.0, "regions": 1.4, "roles": 1.0, "near_roles": 0.7}
 # An untrained encoder repeats two of the scales. Each pair shares one weight, so it starts as the plain readout.
 _WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "encoded"], 0.7)
@@ -92,7 +92,10 @@ class NodeMethod(Method[_S]):
             positions.take_in(inputs.graph, _keys(inputs))
 
     def _encoder_scales(self, prepared: Inputs, picked: Tensor | None) -> Scales:
-        encoder = self.network_.encoder
+        encoder, prepared = (
+            self.network_.encoder,
+            replace(prepared, features=prepared.runtime.stored(prepared.features)),
+        )
         yield "encoded", embed_nodes(encoder, prepared, picked)
         x = take_rows(prepared.features, picked)
         yield (
@@ -111,7 +114,7 @@ class NodeMethod(Method[_S]):
         yield "near_roles", next(ranges(roles, operator, NEAR_HOPS, inputs.runtime))
         del roles
         types = checked_types(inputs.types, self.types_)
-        relations, spread_out = types.relation_numbers(self.types_), inputs.runtime.new_array(self.device, *own.shape)
+        relations, spread_out = types.relation_numbers(self.types_), new_floats(*own.shape, device=self.device)
 
         def walk(relation: int, against: int) -> tuple[Tensor, Tensor]:
             nodes, path = types.path(relations == relation, against)
@@ -122,29 +125,26 @@ class NodeMethod(Method[_S]):
             yield f"{PATH}{number}", spread_out.zero_().index_copy_(0, nodes, sums)
 
     def _plain_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix) -> Scales:
-        """Those that no encoder has a part in. Where they are small enough to keep, they are computed once."""
-        s, graph, keeps = self.settings_, self.given_graph(inputs) or operator, len(inputs) <= _KEPT_UP_TO
+        """Those that no encoder has a part in. They are computed once for the same inputs."""
+        s, graph = self.settings_, self.given_graph(inputs) or operator
 
         def version(*tensors: Tensor) -> str:
-            return digest_of(tensor.numpy(force=True) for tensor in tensors) if keeps else ""
+            return digest_of(tensor.numpy(force=True) for tensor in tensors)
 
         of_own = version(own)
 
         def once(name: str, compute: Callable[[], Any], depends_on: Any = None) -> Any:
-            return inputs.remembered(name, compute, (of_own, depends_on)) if keeps else compute()
-
-        def both_ranges() -> Any:
-            reached = ranges(own, operator, s.far_hops, inputs.runtime)
-            return [rows.clone() for rows in reached] if keeps else reached
+            return inputs.remembered(name, compute, (of_own, depends_on))
 
         yield "own", own
-        carrier = s.far_hops, version(operator.pattern.indices, operator.values)
-        yield from zip(["near", "far"], once("ranges", both_ranges, carrier), strict=True)
+        carrier = s.far_hops, version(*operator.parts)
+        reached = once("ranges", lambda: [*ranges(own, operator, s.far_hops, inputs.runtime)], carrier)
+        yield from zip(["near", "far"], reached, strict=True)
         yield from self._typed_scales(inputs, own, operator, once)
         if s.region_dim:
             yield (
                 "regions",
-                once("regions", lambda: regions(own, graph, s.region_dim), (s.region_dim, version(graph.values))),
+                once("regions", lambda: regions(own, graph, s.region_dim), (s.region_dim, version(*graph.parts))),
             )
 
     def _scales(self, inputs: Inputs, picked: Tensor | None = None) -> Scales:

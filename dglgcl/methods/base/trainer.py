@@ -25,7 +25,7 @@ from .collapse import check_not_collapsed
 from .embedding import encode
 from .fit import Fit, fit_of
 from .hooks import Hooks
-from .memory import check_memory
+from .memory import check_large_job, check_memory
 from .warm_start import continued
 
 _M = TypeVar("_M", bound=Hooks[Any])
@@ -90,6 +90,7 @@ def start(model: Hooks[Any], inputs: Inputs, warm_from: Hooks[Any] | None = None
     settings = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
     if model.device == CPU:
         check_memory(settings, inputs)
+        check_large_job(settings, inputs, model.bytes_read_in_steps(inputs, settings))
     if warm_from:
         _take_over(model, warm_from, settings, inputs)
         return schedule

@@ -68,7 +68,7 @@ class FTGCL(NodeMethod[FtgclSettings]):
 
     def encode_nodes(self, inputs: Inputs, rows: Tensor | None) -> Tensor:
         vectors, center = super().encode_nodes(inputs, rows), self.network_.center
-        return vectors if center is None else vectors.sub_(center)
+        return vectors if center is None else inputs.runtime.fill(vectors, lambda *rows: vectors[slice(*rows)] - center)
 
     def picture(self, inputs: Inputs | None, labels: Tensor | None, vectors: Tensor | None) -> Picture | None:
         if inputs is None:

@@ -13,7 +13,7 @@ from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
 from dglgcl.knn import nearest_neighbors
 from dglgcl.structure.topology import TopologySettings, nystrom_vectors
-from dglgcl_kernels import Matrix, Pattern, SparseMatrix, sddmm, spmm, unit_rows
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, lazily, sddmm, spmm, unit_rows
 
 from .settings import Resolved, View
 
@@ -29,7 +29,8 @@ def _vectors(view: View, graph: SparseMatrix, features: Matrix, s: Resolved, run
         return nystrom_vectors(graph.pattern, s, 0, runtime).to(graph.device)
     if isinstance(features, SparseMatrix):  # Means of sparse rows are dense and as wide, so a sketch stands in.
         features = spmm(features, Draws(0, "sketch").normal(features.shape[1], _SKETCH_WIDTH).to(graph.device))
-    return spmm(mean_operator(graph), features)
+    means, x = mean_operator(graph), runtime.stored(features).to_dense()
+    return runtime.by_rows(x.device, *x.shape, lambda *rows: spmm(means.row_range(*rows), x))
 
 
 def _rank(view: View, graph: SparseMatrix, features: Matrix, s: Resolved, runtime: Runtime) -> Tensor:
@@ -37,7 +38,8 @@ def _rank(view: View, graph: SparseMatrix, features: Matrix, s: Resolved, runtim
     with runtime.progress.task(f"The {view} view"):
         vectors = _vectors(view, graph, features, s, runtime)
         ids = nearest_neighbors(vectors, s.k_range(view)[1], runtime=runtime).ids
-        return ids.masked_fill(sddmm(Pattern.from_table(ids, len(ids)), unit_rows(vectors)).view(ids.shape) == 0, -1)
+        vectors = runtime.stored(lazily(vectors, unit_rows))
+        return ids.masked_fill_(sddmm(Pattern.from_table(ids, len(ids)), vectors).view(ids.shape) == 0, -1)
 
 
 def _cached_rank(

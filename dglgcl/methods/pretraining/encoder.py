@@ -70,8 +70,12 @@ class StructureEncoder(AdaptableEncoder):
             return fill(len(block), width, lambda *rows: relu_dropout_(spmm(block.row_range(*rows), messages)))
 
         h = fill(len(features), width, lambda start, stop: self.input(features[start:stop]).tanh())
-        mixed = fill(len(blocks[-1]), width, lambda *_: h.new_zeros(1))
+        mixed = runtime.new_array(x.device, len(blocks[-1]), width)
+        runtime.fill_own(mixed, lambda *_: h.new_zeros(1))
+
+        def add(h: Tensor, weights: Tensor, start: int, stop: int) -> Tensor:
+            return mixed[start:stop].addcmul_(h[: len(mixed)][start:stop], weights)
+
         for layer, block, weights in zip(self.blocks, blocks, self._mean_mixture(), strict=True):
-            h = step(layer, block, h)
-            mixed.addcmul_(h[: len(mixed)], weights)
-        return mixed
+            runtime.fill_own(mixed, partial(add, h := step(layer, block, h), weights))
+        return runtime.complete(mixed)

@@ -59,6 +59,9 @@ class SAIL(NodeMethod[SailSettings]):
     def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs)
 
+    def bytes_read_in_steps(self, inputs: Inputs, settings: Resolved) -> int:
+        return 2 * inputs.features.numel() if isinstance(inputs.features, Tensor) and not settings.dropout else 0
+
     def new_network(self) -> SailNetwork:
         return SailNetwork(self.num_features_, self.settings_)
 

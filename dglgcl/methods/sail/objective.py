@@ -1,6 +1,7 @@
 """SAIL's training step, with the teacher's refresh and the student's fading."""
 
 import copy
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,7 +12,18 @@ from dglgcl._utils.randomness import Draws, seeded_torch
 from dglgcl.augment import drop_features
 from dglgcl.encoders import new_weight
 from dglgcl.objective import Batch, Objective, Schedule
-from dglgcl_kernels import Pattern, Sampler, SparseMatrix, gather, sample_non_neighbors, sent, spmm, take_rows
+from dglgcl_kernels import (
+    LazyRows,
+    Matrix,
+    Pattern,
+    Sampler,
+    SparseMatrix,
+    gather,
+    sample_non_neighbors,
+    sent,
+    spmm,
+    take_rows,
+)
 
 from .encoder import SailEncoder, propagate
 from .losses import distillation, edge_loss, intra_loss
@@ -19,6 +31,16 @@ from .projected import NarrowProjected, Projected, first_rows
 from .settings import Resolved
 
 _CACHED_BATCHES = 16  # The teacher's output is kept for a graph of up to so many batches.
+
+
+def _smoothed(prepared: Inputs, hops: int) -> Matrix:
+    """Steps read it at random, so for huge features it is kept in half precision."""
+    runtime, is_huge = prepared.runtime, isinstance(prepared.features, LazyRows)
+    h = runtime.stored(prepared.features).to_dense()
+    for left in reversed(range(hops)):
+        hop = partial(lambda h, *rows: spmm(prepared.graph.row_range(*rows), h), h)
+        h = runtime.by_rows(h.device, *h.shape, hop, torch.float16 if is_huge and not left else torch.float32)
+    return LazyRows(h, Tensor.float) if is_huge else h
 
 
 class SailObjective(Objective):
@@ -41,14 +63,14 @@ class SailObjective(Objective):
         self.first_refresh = int(s.warmup * steps)
         period = max(1, (steps - self.first_refresh) // s.refreshes)
         self.refresh_steps = range(self.first_refresh, steps, period)[: s.refreshes if s.inter_weight else 0]
-        self.smoothed: Tensor | None = None
+        self.smoothed: Matrix | None = None
         self._teacher_rows: Tensor | None = None
         if (
-            isinstance(features, Tensor)
+            not isinstance(features, SparseMatrix)
             and not s.dropout
             and (features.shape[1] <= s.encoder_dim or schedule.batch_size)
         ):
-            self.smoothed = propagate([self.operator] * s.hops, features)  # P (X W) = (P X) W
+            self.smoothed = _smoothed(prepared, s.hops)  # P (X W) = (P X) W
 
     def before_step(self, step: int, optimizers: list[torch.optim.Optimizer]) -> None:
         if step not in self.refresh_steps:

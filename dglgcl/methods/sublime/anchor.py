@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl._graph import SparseState, normalized, with_symmetry
-from dglgcl_kernels import Pattern, SparseMatrix, kth_smallest
+from dglgcl_kernels import Pattern, SparseMatrix, kth_smallest, sparing
 
 from .settings import Resolved
 
@@ -21,20 +21,21 @@ class Anchor(nn.Module):
         super().__init__()
         self._start = normalized(start)
         self._tau = settings.tau
-        self.capacity = int(settings.anchor_size * settings.k * len(start)) + self._start.pattern.num_entries
+        self.capacity = int(settings.anchor_size * settings.k * len(start)) + self._start.num_entries
         self.register_buffer("start_share", torch.ones((), dtype=torch.float64))
         self.memory = SparseState(
-            SparseMatrix.ones(Pattern.from_table(start.pattern.indptr.new_empty(len(start), 0), len(start)))
+            SparseMatrix.ones(Pattern.from_table(start.pattern.indices.new_empty(len(start), 0), len(start)))
         )
         self.graph = self._start
         self.register_load_state_dict_post_hook(Anchor._combine)
 
     def _combine(self, _keys: object = None) -> None:
         if self.start_share < 1:
+            self.graph = self._start  # The old sum must not stand beside the new.
             self.graph = self._start * float(self.start_share) + self.memory.matrix
 
     def update(self, learned: SparseMatrix) -> None:
-        memory = self.memory.matrix * self._tau + learned * (1 - self._tau)
+        memory = sparing(self.memory.matrix) * self._tau + learned * (1 - self._tau)
         excess = memory.pattern.num_entries - self.capacity
         # One threshold for all rows keeps the matrix symmetric.
         threshold = kth_smallest(memory.values, excess) if excess > 0 else 0

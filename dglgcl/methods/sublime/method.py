@@ -10,11 +10,11 @@ from dglgcl._inputs import Inputs
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.figures import Picture
 from dglgcl._utils.runtime import Runtime
-from dglgcl.encoders import ranges
+from dglgcl.encoders import OWN_WIDTH, ranges
 from dglgcl.knn.search import knn_operator
 from dglgcl.methods.base import GraphLearner, WithSampler, keywords_from, was_fitted_on
 from dglgcl.objective import Objective, Schedule
-from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
+from dglgcl_kernels import LazyRows, Matrix, SparseMatrix, unit_rows
 
 from .anchor import Anchor
 from .free_structure import FreeStructure
@@ -24,8 +24,6 @@ from .objective import SublimeNetwork, SublimeObjective
 from .presets import CLASSIFIERS, PRESETS
 from .settings import Resolved, SublimeSettings, resolve
 from .structure import Structure
-
-_ROWS_AT_ONCE = 16_384
 
 
 class _Arguments(SublimeSettings, WithSampler):
@@ -83,6 +81,13 @@ class SUBLIME(GraphLearner[SublimeSettings]):
     def resolve(self, inputs: Inputs) -> Resolved:
         return resolve(self.settings, inputs, "encoder" in self.parts)
 
+    def bytes_read_in_steps(self, inputs: Inputs, settings: Resolved) -> int:
+        """The context; 12 bytes for a pair of the table; and the anchor's 8, which take the given graph's place."""
+        given = inputs.graph.num_entries if settings.mode == "refinement" else 0
+        pairs, width = given + settings.k * len(inputs), min(inputs.features.shape[1], OWN_WIDTH)
+        anchor = 8 * pairs - 4 * given if settings.tau < 1 else 0
+        return 2 * len(inputs) * width * settings.reads_context + 12 * pairs + anchor
+
     def new_network(self) -> SublimeNetwork:
         return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"), self.types_)
 
@@ -94,16 +99,19 @@ class SUBLIME(GraphLearner[SublimeSettings]):
         return inputs.adjacency
 
     @torch.no_grad()
-    def _context(self, x: Matrix, given: SparseMatrix | None, runtime: Runtime) -> Tensor | None:
+    def _context(self, x: Matrix, given: SparseMatrix | None, runtime: Runtime) -> Matrix | None:
         """Each node's own vector plus its two ranges. Nodes that are alike in all three are seldom a wrong pair."""
         if not (self.settings_.reads_context and self.network_.readout and given):
             return None
-        own = self.network_.readout.basis(x)
-        context = own.clone()
-        for reached in ranges(own, gcn_operator(given), self.settings_.far_hops, runtime):
-            for total, rows in zip(context.split(_ROWS_AT_ONCE), reached.split(_ROWS_AT_ONCE), strict=True):
-                total += unit_rows(rows)
-        return context
+        own, is_huge = self.network_.readout.basis(x, runtime), isinstance(x, LazyRows)
+        near, far = ranges(own, gcn_operator(given), self.settings_.far_hops, runtime)
+
+        def summed(start: int, stop: int) -> Tensor:
+            return own[start:stop] + unit_rows(near[start:stop]) + unit_rows(far[start:stop])
+
+        # Steps read it at random, so for huge features it is kept in half precision.
+        context = runtime.by_rows(own.device, *own.shape, summed, torch.float16 if is_huge else torch.float32)
+        return LazyRows(context, Tensor.float) if is_huge else context
 
     def _structure(self, inputs: Inputs) -> Structure:
         s, given, x = self.settings_, self.given_graph(inputs), self.scaled_features(inputs)

@@ -11,13 +11,19 @@ from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
 from dglgcl.knn import nearest_neighbors
 from dglgcl_kernels import (
+    LazyRows,
     Matrix,
     Neighborhood,
     Pattern,
     Sampler,
     SparseMatrix,
     TopK,
+    by_blocks,
+    copied,
     count_blocks,
+    gather,
+    new_array,
+    new_floats,
     sddmm,
     take_rows,
     unit_rows,
@@ -28,6 +34,7 @@ from .settings import Resolved
 from .structure import Structure
 
 _SMALLEST_MEAN_SCORE = 0.01
+_PAIRS_AT_ONCE = 2**22
 
 
 class MetricStructure(Structure):
@@ -48,7 +55,7 @@ class MetricStructure(Structure):
         settings: Resolved,
         sampler: Sampler,
         runtime: Runtime,
-        context: Tensor | None = None,
+        context: Matrix | None = None,
         relations: tuple[RelationWeights, Tensor] | None = None,
     ) -> None:
         """With a `context`, the learner reads that in place of the features. `relations` are of `given`'s entries."""
@@ -60,32 +67,50 @@ class MetricStructure(Structure):
         if self.kept is not None:
             self._given_sample = Pattern.from_pairs(*sample_edges(self.kept, Draws(0, "scale")), self.kept.shape)[0]
         width = settings.candidates if settings.neighbors == "candidates" else 0
-        self.register_buffer("candidates", torch.zeros(len(features), width, dtype=torch.int32, device=features.device))
+        self.register_buffer(
+            "candidates", new_array(len(features), width, dtype=torch.int32, device=features.device).zero_()
+        )
         self.register_buffer("searched_at", torch.tensor(-settings.refresh_steps))
 
     def vectors(self) -> Matrix:
         """The learner's unit vectors for all nodes."""
+        x = self.features if self._context is None else self._context
+        if self._hops is None and isinstance(x, LazyRows):
+            return self.runtime.stored(x.then(lambda rows: unit_rows(self.learner(rows, []))))
         return self._vectors(None, self.features, 0)
 
     def _vectors(self, nodes: Tensor | None, x: Matrix, seed: int) -> Matrix:
         """A GNN learner samples its own two hops."""
         if self._hops is None:
-            return unit_rows(self.learner(x if self._context is None else take_rows(self._context, nodes), []))
+            x = x if self._context is None else take_rows(self._context, nodes)
+            return unit_rows(self.learner(self.runtime.stored(x), []))
         around = self.sampler.sample(self._hops, nodes, self.settings.fanouts[-1:] * 2, seed)
-        blocks = around.blocks(around.estimate(around.of_entries(self._hops.values)))
-        return unit_rows(self.learner(take_rows(self.features, around.nodes), blocks))
+        blocks = around.blocks_of(self._hops)
+        return unit_rows(self.learner(self.runtime.stored(take_rows(self.features, around.nodes)), blocks))
 
     def weights(self, pairs: Neighborhood, x: Matrix, draws: Draws) -> Tensor:
-        base, slope = (pairs.of_entries(self.table.tensors[name]) for name in ("base", "slope"))
-        weights = torch.addcmul(base, slope, sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed())).relu_())
-        if self.relation_weights is None:
-            return weights
-        return weights * self.relation_weights(pairs.of_entries(self.table.tensors["relations"]))
+        cosines = sddmm(pairs.pattern, self._vectors(pairs.nodes, x, draws.seed()))
+        return self._weighed(cosines, lambda name: pairs.of_entries(self.table.tensors[name]))
+
+    def _weighed(self, cosines: Tensor, part: Callable[[str], Tensor]) -> Tensor:
+        weights = torch.addcmul(part("base").float(), part("slope").float(), cosines.relu_())
+        return weights if self.relation_weights is None else weights * self.relation_weights(part("relations"))
+
+    def _weights_of(self, pairs: Pattern, parts: dict[str, Tensor]) -> Tensor:
+        """Without gradient. The vectors are made again, which is quick, so that they need not be kept."""
+        weights = sddmm(pairs, self.vectors())
+        for start in range(0, len(weights), _PAIRS_AT_ONCE):
+            some = slice(start, start + _PAIRS_AT_ONCE)
+            weights[some] = self._weighed(weights[some], lambda name: parts[name][some])  # noqa: B023
+        return weights
+
+    def all_weights(self, draws: Draws) -> Tensor:
+        return self._weights_of(self.table.pattern, self.table.tensors)
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         self.table.set(SparseMatrix.identity(1, order.device))  # The old table must not stand beside the new.
-        base, more = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
-        self.table.set(base, base=base.values, **more)
+        pairs, parts = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
+        self.table.set(SparseMatrix(pairs, parts["base"]), **parts)
 
     def top_k(self, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
         """The (n, k) neighbours for an epoch, by the rule that `neighbors` names."""
@@ -115,8 +140,12 @@ class MetricStructure(Structure):
             self.candidates = self._nearest(vectors, self.settings.candidates, seed)
             self.searched_at.fill_(step)
         scores = sddmm(Pattern.from_table(self.candidates, len(vectors)), vectors).view(self.candidates.shape)
-        scores, ranking = scores.sort(dim=1, descending=True, stable=True)
-        return TopK(scores, self.candidates.gather(1, ranking))
+
+        def ranked(rows: slice) -> list[Tensor]:
+            ordered, ranking = scores[rows].sort(dim=1, descending=True, stable=True)
+            return [ordered, self.candidates[rows].gather(1, ranking)]
+
+        return TopK(*by_blocks(len(scores), ranked))
 
     def _nearest(self, vectors: Matrix, k: int, seed: int) -> Tensor:
         exact, hints = self.settings.neighbors == "exact" or None, self.candidates if self.searched_at >= 0 else None
@@ -134,33 +163,34 @@ class MetricStructure(Structure):
         chosen_score, given_score = _mean_score(chosen, vectors), _mean_score(self._given_sample, vectors)
         return ids, s.feature_weight / chosen_score, s.reweighting / given_score
 
-    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[SparseMatrix, dict[str, Tensor]]:
-        """The table for these neighbours, with its bases; and each pair's slope and relations."""
+    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[Pattern, dict[str, Tensor]]:
+        """The table for these neighbours, and each pair's base, slope and relations."""
         s, chosen = self.settings, symmetric_shares(ids)
         base = SparseMatrix.identity(len(ids), ids.device)
         pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
         if self.kept is not None:
             pattern, moved, kept_at = pattern.union(self.kept.pattern)
-            loops_at, chosen_at = moved.index_select(0, loops_at), moved.index_select(0, chosen_at)
-        bases, slopes = (base.values.new_zeros(pattern.num_entries) for _ in range(2))
-        more = {"slope": slopes}
+            loops_at, chosen_at = gather(moved, loops_at), gather(moved, chosen_at)
+        bases, slopes = (new_floats(pattern.num_entries, device=ids.device).zero_() for _ in range(2))
+        more = {"base": bases, "slope": slopes}
         if self._relations is not None:
             more["relations"] = self._relations.new_zeros(pattern.num_entries).index_add_(0, kept_at, self._relations)
         if self.kept is not None:
             bases.index_add_(0, kept_at, self.kept.values, alpha=1 - s.reweighting)
             slopes.index_add_(0, kept_at, self.kept.values, alpha=given_gain)
         bases.index_add_(0, loops_at, base.values)
-        slopes.index_add_(0, chosen_at, chosen.values * chosen_gain)
-        return SparseMatrix(pattern, bases), more
+        slopes.index_add_(0, chosen_at, chosen.values.mul_(chosen_gain))
+        if pattern.is_huge and max(bases.max(), slopes.max()) < torch.finfo(torch.float16).max:
+            # Steps read them at random.
+            more |= {name: copied(more[name], torch.float16) for name in ("base", "slope")}
+        return pattern, more
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
         s = self.settings
-        table, more = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
-        # The vectors are made again, which is quick, so that they do not stand beside the table's parts.
-        table.values.add_(sddmm(table.pattern, self.vectors()).relu_().mul_(more.pop("slope")))
-        if self.relation_weights is not None:
-            table.values.mul_(self.relation_weights(more.pop("relations")))
+        pairs, parts = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
+        table = SparseMatrix(pairs, self._weights_of(pairs, parts))
+        del parts
         return normalized(table if table.values.min() > 0 else table.select(table.values > 0))
 
 

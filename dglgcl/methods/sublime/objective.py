@@ -65,7 +65,7 @@ class SublimeObjective(Objective):
         masked = start_reading(features, lambda: mask_features(features, near.nodes, s.anchor_mask, draws))
         around = self.structure.sample(batch.seeds, draws)
         rows = start_reading(features, lambda: take_rows(features, around.nodes))
-        anchor_view = self._project(near, near.estimate(near.of_entries(anchor.values)), *masked(), draws)
+        anchor_view = self._project(near, near.estimate_of(anchor), *masked(), draws)
         learned = self.structure.view(around, rows(), draws)
         learner_view = self._project(around, learned, *mask_features(rows(), None, s.learner_mask, draws), draws)
         if batch.full_graph:  # Blocks of negatives must be random, as a sampled batch already is.

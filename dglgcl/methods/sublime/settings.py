@@ -11,7 +11,6 @@ from dglgcl._utils.errors import InputError
 from dglgcl._utils.limits import gib
 from dglgcl.knn.search import Metric, check_k
 from dglgcl.methods.base import (
-    HUGE_FROM,
     ReadoutSettings,
     ResolvedInput,
     encoder_width,
@@ -94,8 +93,7 @@ class SublimeSettings(ReadoutSettings):
     contrast_batch_size: BatchSize | None = 512
     """Negatives come from random blocks of this size. None takes the whole batch."""
     tau: Share | None = None
-    """What the anchor keeps of itself at an update. By default 0.9, or 0.999 with `readout="last"`. From a million
-    nodes it is 1, which turns bootstrapping off to save memory."""
+    """What the anchor keeps of itself at an update. By default 0.9, or 0.999 with `readout="last"`."""
     anchor_every: Count | None = None
     """Steps between anchor updates. By default 10, or a third of an epoch if that is more."""
     anchor_size: Positive = 3
@@ -208,8 +206,6 @@ def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
         ),
         "fanouts": (10,) * s.num_layers,
     }
-    if size >= HUGE_FROM:  # An update holds about ten more arrays of the table's size.
-        defaults["tau"] = 1
     chosen = {name: value for name, value in defaults.items() if getattr(s, name) is None}
     fitted = {"mode": mode, "k": k, "candidates": min(s.candidates or 2 * k, size - 1)}
     fitted["encoder_dim"] = encoder_width(s, s.out_dim, s.readout, own_encoder)

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-import torch
 from torch import Tensor, nn
 
 from dglgcl._graph import SparseState, mean_one, normalized
@@ -35,8 +34,12 @@ class Structure(nn.Module, ABC):
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         """Rebuild the table for an epoch that starts at `step` and visits the nodes in `order`."""
 
+    def all_weights(self, draws: Draws) -> Tensor:
+        """Without gradient."""
+        return self.weights(Neighborhood(self.table.pattern), self.features, draws)
+
     def cache_weights(self, draws: Draws) -> None:
-        cached = self.table.matrix.with_values(self.weights(Neighborhood(self.table.pattern), self.features, draws))
+        cached = self.table.matrix.with_values(self.all_weights(draws))
         self.table.tensors.update(values=cached.values, degrees=cached.row_sums())
 
     def sample(self, seeds: Tensor | None, draws: Draws) -> Neighborhood:
@@ -72,4 +75,4 @@ class Structure(nn.Module, ABC):
     def cached_graph(self) -> SparseMatrix:
         """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""
         cached = self.table.matrix
-        return normalized(cached.with_values(torch.add(cached.values, cached.transpose().values).div_(2)))
+        return normalized(cached.with_values(cached.transpose().values.add_(cached.values).div_(2)))

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from ..memory import MAX_ENTRIES
+from ..memory import MAX_INT32
 from .hashing import uniform
 from .launch import Array, helper, serial, threaded
 from .simd import prefetch, prefetch_line
@@ -74,17 +74,17 @@ def pick_entries(
 def relabel(nodes: Array, count: int, neighbors: Array, local_id: Array) -> int:
     """Rewrite `neighbors` as positions in `nodes`, whose first `count` are known, appending new ones.
 
-    Returns how many of `nodes` are then in use. `local_id` is all MAX_ENTRIES, before and after.
+    Returns how many of `nodes` are then in use. `local_id` is all MAX_INT32, before and after.
     """
     for at in range(count):
         local_id[nodes[at]] = at
     for at in range(len(neighbors)):
         prefetch_line(local_id, neighbors[min(at + 2 * _AHEAD, len(neighbors) - 1)])
         node = neighbors[at]
-        if local_id[node] == MAX_ENTRIES:
+        if local_id[node] == MAX_INT32:
             local_id[node], nodes[count] = count, node
             count += 1
         neighbors[at] = local_id[node]
     for at in range(count):
-        local_id[nodes[at]] = MAX_ENTRIES
+        local_id[nodes[at]] = MAX_INT32
     return count

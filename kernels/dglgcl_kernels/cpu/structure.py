@@ -52,7 +52,7 @@ def _counting_sort(
 def counting_sort(keys: Tensor, payload: Tensor, indptr: Tensor, sorted_payload: Tensor, positions: Tensor) -> None:
     """A stable sort by key."""
     pieces = min(torch.get_num_threads(), 1 + len(keys) // (len(indptr) + 2**14))
-    cursors = torch.zeros(pieces, len(indptr) - 1, dtype=torch.int32)
+    cursors = torch.zeros(pieces, len(indptr) - 1, dtype=indptr.dtype)
     _counting_sort(keys, payload, cursors, indptr, sorted_payload, positions)
 
 

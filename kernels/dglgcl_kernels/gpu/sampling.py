@@ -5,13 +5,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..memory import MAX_ENTRIES
+from ..memory import MAX_INT32
 from .hashing import chance_bound, random_bits
 from .launch import launch, own_rows, row_spans
 
 _TILE = 1024
 _LONG_FROM = tl.constexpr(512)
-_UNSEEN = tl.constexpr(MAX_ENTRIES)
+_UNSEEN = tl.constexpr(MAX_INT32)
 
 
 @triton.jit
