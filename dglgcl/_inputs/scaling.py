@@ -1,13 +1,12 @@
 """Bringing features to one scale, as part of a model, so that new data gets the same treatment."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from dglgcl._utils.errors import InputError
-from dglgcl_kernels import Matrix, SparseMatrix, unit_rows
+from dglgcl_kernels import Matrix, SparseMatrix, new_floats, unit_rows
 
 Scaling = Literal["tfidf", "standard", "max", "mean", "l2", "l1", "rms", "raw"]
 
@@ -45,9 +44,14 @@ def _largest(features: Matrix) -> Tensor:
     return sizes.new_zeros(features.shape[1]).scatter_reduce_(0, columns, sizes, "amax")
 
 
-def _column_means(x: Tensor, of: Callable[[Tensor], Tensor]) -> Tensor:
-    sums = torch.stack([of(block).div_(len(x)).sum(0) for block in x.split(_ROWS_AT_ONCE)])
-    return sums.sum(0)
+def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and variance, in float64. Measured from the first row, a constant column has exactly none."""
+    sums = torch.zeros(2, x.shape[1], dtype=torch.float64, device=x.device)
+    for block in x.split(_ROWS_AT_ONCE):
+        sums[0] += (moved := block.double().sub_(x[0])).sum(0)
+        sums[1] += moved.square_().sum(0)
+    first, second = sums / len(x)
+    return x[0] + first, (second - first.square()).clamp(min=0)
 
 
 class Scaler(nn.Module):
@@ -80,11 +84,11 @@ class Scaler(nn.Module):
             largest = _largest(features)
             self.factors = torch.where(largest > 0, 1 / largest, 0)
         if self.kind == "rms":
-            self.factors = _column_means(features.to_dense(), torch.square).clamp(min=1).rsqrt()
+            means, variances = _moments(features.to_dense())
+            self.factors = (means.square() + variances).float().clamp(min=1).rsqrt()
         if self.kind == "standard":
-            x = features.to_dense()  # Measured from the first row, a constant column is exactly zero.
-            self.means = x[0] + _column_means(x, lambda block: block - x[0])
-            deviations = _column_means(x, lambda block: (block - self.means).square_()).sqrt()
+            means, variances = _moments(features.to_dense())
+            self.means, deviations = means.float(), variances.sqrt().float()
             varies = deviations > 1e-6 * self.means.abs() + 1e-30
             if not (may_be_constant or varies.any()):
                 raise InputError("every node has the same features; give none, and structural ones are computed")
@@ -92,7 +96,9 @@ class Scaler(nn.Module):
 
     def forward(self, x: Matrix) -> Matrix:
         if self.kind == "standard":
-            return (x.to_dense() - self.means).mul_(self.factors)
+            x = x.to_dense()
+            out = None if x.requires_grad else new_floats(*x.shape, device=x.device)
+            return torch.sub(x, self.means, out=out).mul_(self.factors)
         if self.kind in ("rms", "max", "mean", "tfidf"):
             x = x * (self.factors.index_select(0, x.pattern.indices) if isinstance(x, SparseMatrix) else self.factors)
         if self.kind != "l1":

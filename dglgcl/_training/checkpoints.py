@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._storage import STARTED_IN, read_checkpoint_of_format_1, read_tensors, upgraded_job, write_tensors
+from dglgcl._utils.budget import release_pages
 from dglgcl._utils.errors import DamagedFileError, InputError
 from dglgcl._utils.files import remove_drafts
 from dglgcl._utils.progress import Progress
@@ -145,10 +146,12 @@ class Checkpoints:
             tensors[str(len(tensors))] = tensor.cpu().contiguous()
             return {"$": len(tensors) - 1}
 
+        release_pages()
         header = {"threads": torch.get_num_threads(), "state": json.dumps(state, default=refer), "job": self.job}
         write = partial(write_tensors, self.folder / f"step-{step:012}.safetensors", header, tensors)
         if not (outlive_a_kill and outliving_a_kill(write)):  # If the other process fails, a second try says why.
             write()
         for old in filter(is_checkpoint, self.files()[_KEPT:]):
             old.unlink()
+        release_pages()
         self._saved_at, self._took = time.monotonic(), time.monotonic() - started

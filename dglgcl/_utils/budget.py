@@ -4,6 +4,7 @@ A page that is let go stays in the system's cache for as long as there is room, 
 """
 
 import contextlib
+import ctypes
 import mmap
 import os
 import shutil
@@ -21,7 +22,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from dglgcl_kernels import allocating_with
+from dglgcl_kernels import allocating_with, drop_freed
 
 from .array_cache import cache_folder
 from .errors import InputError
@@ -30,7 +31,8 @@ from .limits import gib, memory_limit
 _LARGE_SHARE = 1 / 32  # Of the budget. With its arrays in memory, a job takes about ten times its data.
 _IN_FILES_FROM = 2**26
 _CEILING = 0.85  # Pages are mapped between two looks.
-_LOOK_SECONDS, _LEAST_PAUSE, _PAUSE_FOR_A_SECOND = 0.01, 0.2, 50
+_LOOK_SECONDS = 0.05
+_LEAST_PAUSE, _PAUSE_FOR_A_SECOND = 0.2, 15  # Between two releases, and for each second that one takes.
 _CAN_RELEASE = sys.platform == "linux"
 
 _lock = threading.RLock()
@@ -57,7 +59,8 @@ class _Job:
     def release(self) -> None:
         with _lock:
             for one in [*_shared, *self.unwritten] if _CAN_RELEASE and not self.done.is_set() else ():
-                one.madvise(mmap.MADV_DONTNEED)
+                if not one.closed:
+                    one.madvise(mmap.MADV_DONTNEED)
 
     def _watch(self) -> None:
         """Near the budget, and otherwise as often as it costs next to nothing."""
@@ -125,7 +128,10 @@ def take_in(array: NDArray[Any]) -> None:
 def release_pages() -> None:
     """Before a pass that reads other arrays than the last one did."""
     if (job := _job.get()) and job.is_large:
+        drop_freed()
         job.release()
+        if _CAN_RELEASE:  # glibc keeps what many small arrays have left between them.
+            getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 def _in_huge_pages(one: mmap.mmap) -> None:

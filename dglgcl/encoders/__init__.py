@@ -6,7 +6,7 @@ from .custom import CustomEncoder, describe_part
 from .dense import Dense, Init, PredictionHead, ProjectionHead, Relu, confine_, new_weight
 from .gcn import GCN
 from .gin import GIN, edge_sums
-from .inference import AdaptableEncoder, Encoder, embed_graphs, embed_nodes
+from .inference import AdaptableEncoder, Encoder, embed_graphs, embed_nodes, reach_too_far
 from .norm import Norm, calibrating
 from .positions import Positions
 from .readout import NEAR_HOPS, PATH, Readout, Scales, along, ranges, regions

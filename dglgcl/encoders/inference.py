@@ -45,10 +45,14 @@ class AdaptableEncoder(Encoder):
         """A row for each node or, in a collection, for each graph."""
 
 
+def reach_too_far(count: int, operator: SparseMatrix, hops: int) -> bool:
+    """Whether so many nodes are better taken from a pass over the graph, which goes in blocks."""
+    return count * min(2**16, operator.num_entries / len(operator)) ** min(hops, 32) > _GATHERED_UP_TO
+
+
 def embed_nodes(encoder: Encoder, prepared: Inputs, ids: Tensor | None) -> Tensor:
-    """Nodes whose surroundings would be gathered whole are taken from a pass over the graph, which goes in blocks."""
     operator, runtime = prepared.graph, prepared.runtime
-    if ids is None or len(ids) * (operator.num_entries / len(operator)) ** encoder.hops > _GATHERED_UP_TO:
+    if ids is None or reach_too_far(len(ids), operator, encoder.hops):
         vectors = encoder.infer([operator] * encoder.hops, runtime.stored(prepared.features), runtime)
         return vectors if ids is None else vectors[ids]
     seeds, rows = ids.unique(return_inverse=True)

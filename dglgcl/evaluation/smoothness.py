@@ -5,7 +5,7 @@ from torch import Tensor
 
 from dglgcl._graph import mean_operator, to_scipy
 from dglgcl._utils.randomness import Draws
-from dglgcl_kernels import Pattern, SparseMatrix, spmm, unit_rows
+from dglgcl_kernels import Pattern, SparseMatrix, spmm, unit_rows, unweighted
 
 SAMPLE = 2048
 
@@ -21,7 +21,7 @@ def smoothness(embeddings: Tensor, adjacency: SparseMatrix) -> dict[str, float |
     for remote nodes. What a graph does not define is None.
     """
     rows, draws = embeddings.cpu(), Draws(0, "smoothness")
-    edges = SparseMatrix.ones(adjacency.pattern.moved(Tensor.cpu))
+    edges = unweighted(adjacency.pattern.moved(Tensor.cpu))
     sources, targets = (draws.subset(len(rows), SAMPLE) for _ in range(2))
     own_edges = edges.take_rows(sources)
     neighbors, local = own_edges.pattern.indices.unique(return_inverse=True)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
-from dglgcl_kernels import Pattern, SparseMatrix, best_columns, linear, spmm, squared_norms
+from dglgcl_kernels import Pattern, SparseMatrix, best_columns, linear, rounding_factors, spmm, squared_norms
 
 _ITERATIONS = 10
 _POINTS_PER_CELL = 40
@@ -29,6 +29,7 @@ class Cells:
     def scores(self, points: Tensor) -> Tensor:
         return _scores(self.centroids, points)
 
+    @rounding_factors()  # A cell that is all but the nearest does as well, and the recall is checked.
     def nearest(self, points: Tensor, count: int) -> Tensor:
         return nearest_cells(self.centroids, points, count)
 

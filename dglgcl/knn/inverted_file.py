@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dglgcl._utils.randomness import Draws
-from dglgcl_kernels import Matrix, Pattern, SparseMatrix, TopK, spmm
+from dglgcl_kernels import Matrix, Pattern, SparseMatrix, TopK, gather, spmm
 
 from . import faiss_gpu
 from .cells import Cells
@@ -31,14 +31,14 @@ class _InvertedFile:
     def __init__(self, vectors: Matrix, draws: Draws) -> None:
         if isinstance(vectors, SparseMatrix):  # k-means needs dense rows. Only the cells come from this sketch.
             vectors = spmm(vectors, draws.normal(vectors.shape[1], _SKETCH_WIDTH).to(vectors.device))
-        self._points, self.num_cells = vectors, min(len(vectors), int(1.5 * math.sqrt(len(vectors))))
-        self._cells = Cells(vectors, self.num_cells, draws)
+        self._points, self.num_cells = vectors.to_dense(), min(len(vectors), int(1.5 * math.sqrt(len(vectors))))
+        self._cells = Cells(self._points, self.num_cells, draws)
         everyone = torch.arange(len(vectors), device=vectors.device)
         self.cell_of = torch.cat([self.nearest_cells(rows, 1)[:, 0] for rows in everyone.split(2**16)])
         self.members = Pattern.from_pairs(self.cell_of, everyone, (self.num_cells, len(vectors)))[0]
 
     def nearest_cells(self, rows: Tensor, count: int) -> Tensor:
-        return self._cells.nearest(self._points[rows], count)
+        return self._cells.nearest(gather(self._points, rows), count)
 
     def probes_needed(self, rows: Tensor, true_ids: Tensor, known_ids: Tensor, mutual: bool) -> int:
         """How far down their lists of cells the rows must go to meet enough of the neighbours that these lack."""

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from .cpu.structure import mirror_values
 from .dispatch import backend
 from .gathering import gather
 from .memory import by_blocks, new_floats, offset_type
@@ -116,6 +117,9 @@ class SparseMatrix:
         return SparseMatrix(pattern, gather(self.values, positions))
 
     def transpose(self) -> SparseMatrix:
+        if self.pattern.symmetric and self.pattern.is_huge and not self.values.requires_grad:
+            mirror_values(self.pattern, self.values, values := new_floats(self.num_entries, device=self.device))
+            return self.with_values(values)
         return self._rearranged(*self.pattern.transposed)
 
     def select(self, keep: Tensor) -> SparseMatrix:

@@ -49,6 +49,11 @@ def reusing_memory() -> Iterator[None]:
         free.clear()
 
 
+def drop_freed() -> None:
+    """Empty the pool, when the sizes that were in use will not come again."""
+    (_free.get() or []).clear()
+
+
 def _give_back(free: list[NDArray[np.float32]], buffer: NDArray[np.float32]) -> None:
     if _free.get() is free:
         free.append(buffer)

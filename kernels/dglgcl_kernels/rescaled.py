@@ -13,6 +13,7 @@ from .memory import new_floats, new_ids, offsets
 from .pattern import Pattern
 
 _NONE = torch.empty(0, dtype=torch.float32)
+_ENTRIES_AT_ONCE = 2**22
 
 
 class Rescaled(SparseMatrix):
@@ -100,6 +101,21 @@ class Rescaled(SparseMatrix):
         if isinstance(factor, Tensor):
             return super().__mul__(factor)
         return self.scaled(torch.full((len(self),), factor, dtype=torch.float32))
+
+    def __add__(self, other: SparseMatrix) -> SparseMatrix:
+        if not isinstance(other, Rescaled) and other.values.requires_grad:
+            return super().__add__(other)
+        most, filled, lengths = self.num_entries + other.num_entries, 0, []
+        indices, values = new_ids(most, self.device), new_floats(most, device=self.device)
+        height = max(1, len(self) * _ENTRIES_AT_ONCE // most)
+        for start in range(0, len(self), height):
+            piece = self.row_range(start, start + height) + other.row_range(start, start + height)
+            places, filled = slice(filled, filled + piece.num_entries), filled + piece.num_entries
+            indices[places], values[places] = piece.pattern.indices, piece.values
+            lengths.append(piece.pattern.indptr.diff())
+        symmetric = self._edges.symmetric and (other._edges if isinstance(other, Rescaled) else other.pattern).symmetric
+        pattern = Pattern(offsets(torch.cat(lengths)), indices[:filled], self.shape[1], symmetric)
+        return SparseMatrix(pattern, values[:filled])
 
     def with_loops(self) -> SparseMatrix:
         if self._loops or self._diagonal or any(map(len, self._factors[1:])):

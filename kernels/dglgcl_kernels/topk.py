@@ -123,7 +123,7 @@ class TopK:
         asking = take_rows(vectors, queries)
         for key_ids in keys.split(gain * _TILE_KEYS):
             offered = asking if among_themselves else take_rows(vectors, key_ids)
-            columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.T
+            columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.T.contiguous()
             key_bias = None if bias is None else bias.index_select(0, key_ids)
             height = gain**2 * _TILE_ELEMENTS // len(key_ids)
             for start in range(0, len(queries), height):

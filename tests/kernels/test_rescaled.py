@@ -43,6 +43,7 @@ def test_rescaled_rows_are_the_stored_operators(operator, weighted, seed):
     close(lazy.row_sums(), expected.row_sums())
     close(lazy.values, expected.values)
     assert torch.equal(lazy.pattern.indices, expected.pattern.indices) and lazy.num_entries == expected.num_entries
+    close((lazy + graph * 2).to_dense(), expected.to_dense() + 2 * graph.to_dense())
     around = Sampler(30).sample(lazy, rows[:3], [-1, -1], 0)
     x, (inner, outer) = randn(30, 4), around.blocks_of(lazy)
     close(spmm(outer, spmm(inner, x[around.nodes])), spmm(expected, spmm(expected, x))[rows[:3]])

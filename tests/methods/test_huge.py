@@ -13,7 +13,8 @@ from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, Struc
 from dglgcl._utils import budget, limits, runtime
 from dglgcl.encoders import inference
 from dglgcl.evaluation import Task, probe_score
-from dglgcl_kernels import LazyRows, Rescaled, matrix, memory, pattern
+from dglgcl.methods.base import node_method
+from dglgcl_kernels import LazyRows, Rescaled, matrix, memory, pattern, rescaled
 from tests.support import close, communities
 
 GRAPH, X, LABELS = communities(size=400, noise=1.5)
@@ -46,6 +47,8 @@ def as_if_huge():
         (memory, "_NARROW_UP_TO", 1500),
         (memory, "_POOLED_FROM", 1000),
         (memory, "_BLOCK", 128),
+        (rescaled, "_ENTRIES_AT_ONCE", 1000),
+        (node_method, "_FITTED_ROWS", 399),
         (runtime, "_ROWS_AT_ONCE", 128),
         (inference, "_GATHERED_UP_TO", 100),
         (budget, "_LARGE_SHARE", 0),

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +12,19 @@ from dglgcl._graph import dgl, gcn_operator, to_dgl
 from dglgcl._inputs import Inputs, TypeSchema, checked_types, role_width
 from dglgcl._utils.digests import digest_of
 from dglgcl._utils.randomness import Draws, seeded_torch
-from dglgcl.encoders import NEAR_HOPS, PATH, Basis, Positions, Readout, Scales, along, embed_nodes, ranges, regions
+from dglgcl.encoders import (
+    NEAR_HOPS,
+    PATH,
+    Basis,
+    Positions,
+    Readout,
+    Scales,
+    along,
+    embed_nodes,
+    ranges,
+    reach_too_far,
+    regions,
+)
 from dglgcl_kernels import Matrix, SparseMatrix, new_floats, take_rows
 
 from .estimator import Method
@@ -30,6 +41,10 @@ _WEIGHTS = _PLAIN_WEIGHTS | dict.fromkeys(["own", "encoded_alone", "near", "enco
 
 def _keys(inputs: Inputs) -> Tensor:
     return torch.arange(len(inputs)) if inputs.keys is None else inputs.keys
+
+
+def _version(*tensors: Tensor) -> str:
+    return digest_of(tensor.numpy(force=True) for tensor in tensors)
 
 
 class NodeMethod(Method[_S]):
@@ -91,17 +106,20 @@ class NodeMethod(Method[_S]):
         if positions := self.network_.positions:
             positions.take_in(inputs.graph, _keys(inputs))
 
-    def _encoder_scales(self, prepared: Inputs, picked: Tensor | None) -> Scales:
-        encoder, prepared = (
-            self.network_.encoder,
-            replace(prepared, features=prepared.runtime.stored(prepared.features)),
-        )
-        yield "encoded", embed_nodes(encoder, prepared, picked)
-        x = take_rows(prepared.features, picked)
-        yield (
-            "encoded_alone",
-            encoder.infer([SparseMatrix.identity(len(x), self.device)] * encoder.hops, x, prepared.runtime),
-        )
+    def _encoder_scales(self, inputs: Inputs, prepared: Inputs, picked: Tensor | None) -> Scales:
+        encoder, runtime = self.network_.encoder, inputs.runtime
+        if reach_too_far(_FITTED_ROWS, prepared.graph, encoder.hops) and (
+            picked is None or len(picked) >= _FITTED_ROWS
+        ):
+            # Fitting the readout takes a whole pass, which then serves the embeddings too.
+            weights = [*encoder.state_dict().values(), *self.network_.scaler.state_dict().values()]
+            version = self.name, self.settings_.model_dump_json(), _version(*weights, *prepared.graph.parts)
+            rows = inputs.remembered("encoded", partial(embed_nodes, encoder, prepared, None), version)
+            yield "encoded", take_rows(rows, picked).to_dense()
+        else:
+            yield "encoded", embed_nodes(encoder, prepared, picked)
+        x = runtime.stored(take_rows(prepared.features, picked))
+        yield "encoded_alone", encoder.infer([SparseMatrix.identity(len(x), self.device)] * encoder.hops, x, runtime)
 
     def _roles(self, inputs: Inputs) -> SparseMatrix:
         assert self.types_ is not None
@@ -127,24 +145,20 @@ class NodeMethod(Method[_S]):
     def _plain_scales(self, inputs: Inputs, own: Tensor, operator: SparseMatrix) -> Scales:
         """Those that no encoder has a part in. They are computed once for the same inputs."""
         s, graph = self.settings_, self.given_graph(inputs) or operator
-
-        def version(*tensors: Tensor) -> str:
-            return digest_of(tensor.numpy(force=True) for tensor in tensors)
-
-        of_own = version(own)
+        of_own = _version(own)
 
         def once(name: str, compute: Callable[[], Any], depends_on: Any = None) -> Any:
             return inputs.remembered(name, compute, (of_own, depends_on))
 
         yield "own", own
-        carrier = s.far_hops, version(*operator.parts)
+        carrier = s.far_hops, _version(*operator.parts)
         reached = once("ranges", lambda: [*ranges(own, operator, s.far_hops, inputs.runtime)], carrier)
         yield from zip(["near", "far"], reached, strict=True)
         yield from self._typed_scales(inputs, own, operator, once)
         if s.region_dim:
             yield (
                 "regions",
-                once("regions", lambda: regions(own, graph, s.region_dim), (s.region_dim, version(*graph.parts))),
+                once("regions", lambda: regions(own, graph, s.region_dim), (s.region_dim, _version(*graph.parts))),
             )
 
     def _scales(self, inputs: Inputs, picked: Tensor | None = None) -> Scales:
@@ -152,7 +166,7 @@ class NodeMethod(Method[_S]):
         assert self.network_.readout is not None
         prepared = self.prepare(inputs)
         if self.settings_.encoder_dim:
-            yield from self._encoder_scales(prepared, picked)
+            yield from self._encoder_scales(inputs, prepared, picked)
         own, operator = self.network_.readout.basis(prepared.features, inputs.runtime), prepared.graph
         del prepared
         operator = self.readout_operator(inputs, operator)

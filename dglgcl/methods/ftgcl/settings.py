@@ -1,6 +1,6 @@
 """FT-GCL's settings, and the defaults that come from the data."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,7 @@ from dglgcl.settings import Count, Counts, Listed, NonNegative, Positive, Rate, 
 from dglgcl.structure.topology import TopologySettings
 
 View = Literal["feature", "topology", "neighborhood"]
+_Views = Annotated[tuple[View, ...], Listed, Field(min_length=1)]
 
 _USUAL = {
     "last": {"out_dim": 512, "steps": 60, "lr": 0.0005, "temperature": 0.1, "center": False},
@@ -25,7 +26,7 @@ _USUAL = {
 }
 _HUGE: dict[str, dict[str, Any]] = {
     "last": {"out_dim": 256, "temperature": 0.03, "center": True},
-    "multiscale": {"out_dim": 256, "lr": 0.0001},
+    "multiscale": {"out_dim": 256, "lr": 0.0001, "views": ("feature", "neighborhood")},
 }
 
 
@@ -36,8 +37,9 @@ class FtgclSettings(ReadoutSettings, TopologySettings):
     """Adam's learning rate. By default 0.002, or 0.0001 from a million nodes; with `readout="last"` 0.0005."""
     weight_decay: NonNegative = 0
     """Adam's weight decay."""
-    views: Annotated[tuple[View, ...], Listed, Field(min_length=1)] = ("feature", "topology", "neighborhood")
-    """Taken in turn, one at each step."""
+    views: _Views | None = None
+    """Taken in turn, one at each step. By default `feature`, `topology` and `neighborhood`. From a million nodes, the
+    multi-scale readout does without `topology`, which would double the time."""
     k: Count = 7
     """The most neighbours of a node in the feature and neighbourhood views."""
     min_k: Count | None = None
@@ -88,6 +90,7 @@ class FtgclSettings(ReadoutSettings, TopologySettings):
 class Resolved(ResolvedInput, FtgclSettings):
     """The settings that training sees: no default is left open."""
 
+    views: _Views
     encoder_dim: Annotated[int, Field(ge=2)]
     steps: Count
     lr: Positive
@@ -104,7 +107,8 @@ class Resolved(ResolvedInput, FtgclSettings):
 
 
 def resolve(s: FtgclSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
-    others, by_size = len(inputs.features) - 1, size_defaults(s, inputs, _USUAL[s.readout], _HUGE[s.readout])
+    usual = _USUAL[s.readout] | {"views": get_args(View)}
+    others, by_size = len(inputs.features) - 1, size_defaults(s, inputs, usual, _HUGE[s.readout])
     ranges = {"k": s.k, "min_k": s.min_k or min(5, s.k), "topology_k": s.topology_k, "min_topology_k": s.min_topology_k}
     width = encoder_width(s, by_size["out_dim"], s.readout, own_encoder)
     sizes = {"fanouts": s.fanouts or (10,) * s.num_layers, "hidden_dim": s.hidden_dim or width, "encoder_dim": width}

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl._graph import SparseState, normalized, with_symmetry
+from dglgcl._utils.budget import release_pages
 from dglgcl_kernels import Pattern, SparseMatrix, kth_smallest, sparing
 
 from .settings import Resolved
@@ -31,14 +32,20 @@ class Anchor(nn.Module):
 
     def _combine(self, _keys: object = None) -> None:
         if self.start_share < 1:
-            self.graph = self._start  # The old sum must not stand beside the new.
             self.graph = self._start * float(self.start_share) + self.memory.matrix
 
     def update(self, learned: SparseMatrix) -> None:
-        memory = sparing(self.memory.matrix) * self._tau + learned * (1 - self._tau)
-        excess = memory.pattern.num_entries - self.capacity
+        self.graph = self._start  # The old sum must not stand beside the new.
+        release_pages()
+        memory = learned * (1 - self._tau) + sparing(self.memory.matrix) * self._tau
+        excess = memory.num_entries - self.capacity
+        release_pages()
         # One threshold for all rows keeps the matrix symmetric.
         threshold = kth_smallest(memory.values, excess) if excess > 0 else 0
-        self.memory.set(with_symmetry(memory.select(memory.values > threshold)))
+        if memory.values.min() <= threshold:
+            memory = memory.select(memory.values > threshold)
+        self.memory.set(with_symmetry(memory))
         self.start_share *= self._tau
+        release_pages()
         self._combine()
+        release_pages()

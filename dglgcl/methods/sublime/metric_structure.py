@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dglgcl._graph import gcn_operator, normalized, sample_edges, symmetric_shares
+from dglgcl._utils.budget import release_pages
 from dglgcl._utils.errors import InputError
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
@@ -125,7 +126,7 @@ class MetricStructure(Structure):
 
         def search(rows: Tensor) -> Tensor:
             best.search_blocks(vectors, rows, count_blocks(len(rows), s.search_batch_size), seed)
-            return best.ids.index_select(0, rows)
+            return gather(best.ids, rows)
 
         for rows, ids in zip(shares, self.runtime.map(search, shares, "Batch-local neighbours"), strict=True):
             best.ids.index_copy_(0, rows, ids)
@@ -165,12 +166,14 @@ class MetricStructure(Structure):
 
     def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[Pattern, dict[str, Tensor]]:
         """The table for these neighbours, and each pair's base, slope and relations."""
+        release_pages()
         s, chosen = self.settings, symmetric_shares(ids)
         base = SparseMatrix.identity(len(ids), ids.device)
         pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
         if self.kept is not None:
             pattern, moved, kept_at = pattern.union(self.kept.pattern)
             loops_at, chosen_at = gather(moved, loops_at), gather(moved, chosen_at)
+        release_pages()
         bases, slopes = (new_floats(pattern.num_entries, device=ids.device).zero_() for _ in range(2))
         more = {"base": bases, "slope": slopes}
         if self._relations is not None:

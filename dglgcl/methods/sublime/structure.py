@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from dglgcl._graph import SparseState, mean_one, normalized
+from dglgcl._utils.budget import release_pages
 from dglgcl._utils.randomness import Draws
 from dglgcl._utils.runtime import Runtime
 from dglgcl_kernels import Matrix, Neighborhood, Sampler, SparseMatrix, gather
@@ -75,4 +76,5 @@ class Structure(nn.Module, ABC):
     def cached_graph(self) -> SparseMatrix:
         """The learned graph as the steps last saw it. The two directions of a pair may date from different steps."""
         cached = self.table.matrix
+        release_pages()
         return normalized(cached.with_values(cached.transpose().values.add_(cached.values).div_(2)))

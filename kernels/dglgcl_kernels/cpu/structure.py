@@ -57,6 +57,17 @@ def counting_sort(keys: Tensor, payload: Tensor, indptr: Tensor, sorted_payload:
 
 
 @serial
+def mirror_values(indptr: Array, indices: Array, values: Array, out: Array) -> None:
+    """The values of the transpose, for a symmetric pattern."""
+    cursors, last = indptr.copy(), len(indices) - 1
+    for entry in range(len(indices)):
+        prefetch_line(cursors, indices[min(entry + 2 * _AHEAD, last)])
+        prefetch_line(out, cursors[indices[min(entry + _AHEAD, last)]])
+        out[cursors[indices[entry]]] = values[entry]
+        cursors[indices[entry]] += 1
+
+
+@serial
 def select(indptr: Array, indices: Array, keep: Array, new_indptr: Array, new_indices: Array, positions: Array) -> None:
     """The outputs have one spare element, which lets the loop run without a branch."""
     count = np.uint64(0)
