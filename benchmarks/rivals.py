@@ -86,7 +86,7 @@ def bgrl(inputs: Inputs, seconds: float, seed: int) -> Tensor:
         edges = torch.rand(pattern.num_entries, device=x.device) > edge_drop
         edges = torch.where(pattern.rows < pattern.indices, edges, edges[pattern.mirror])
         columns = torch.rand(x.shape[1], device=x.device) > column_drop
-        masked = x * (columns[x.pattern.indices] if isinstance(x, SparseMatrix) else columns)
+        masked = x * columns[x.pattern.indices] if isinstance(x, SparseMatrix) else x.to_dense() * columns
         return gcn_operator(with_symmetry(graph.select(edges))), masked
 
     def loss(used: float) -> Tensor:

@@ -50,7 +50,9 @@ class Csr:
     @staticmethod
     def of(matrix: Any) -> "Csr":
         """From one of ours."""
-        return Csr(Layout(matrix.pattern.indptr, matrix.pattern.indices, matrix.shape[1]), matrix.values.detach())
+        return Csr(
+            Layout(matrix.pattern.indptr, matrix.pattern.indices, matrix.shape[1]), matrix.values.detach().contiguous()
+        )
 
     @staticmethod
     def of_scipy(matrix: Any) -> "Csr":
@@ -95,7 +97,7 @@ Features = Tensor | Csr
 
 
 def features_of(matrix: Any) -> Features:
-    return matrix if isinstance(matrix, Tensor) else Csr.of(matrix)
+    return Csr.of(matrix) if hasattr(matrix, "pattern") else matrix.to_dense()
 
 
 def take_rows(x: Features, nodes: Tensor | None) -> Any:

@@ -38,8 +38,8 @@ def undirected(sources: Tensor, targets: Tensor, num_nodes: int, weights: Tensor
         if len(ids) and not 0 <= ids.min() <= ids.max() < num_nodes:
             raise InputError(f"edges name nodes from {int(ids.min())} to {int(ids.max())}, but there are {num_nodes}")
     if weights is None and sources.is_cpu:
-        ends = (ids if ids.dtype == torch.int32 else ids.long() for ids in (sources, targets))
-        return unweighted(symmetric_pattern(*ends, num_nodes, block_bytes() // 4))
+        sources, targets = (ids if ids.dtype == torch.int32 else ids.long() for ids in (sources, targets))
+        return unweighted(symmetric_pattern(sources, targets, num_nodes, block_bytes() // 4))
     ends = sources.int(), targets.int()
     grouped, positions = Pattern.from_pairs(torch.cat(ends), torch.cat(ends[::-1]), (num_nodes, num_nodes))
     ordered, moved = grouped.transposed

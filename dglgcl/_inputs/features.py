@@ -22,7 +22,7 @@ _SPARSE_FROM_WIDTH = 64
 _LARGEST_VALUE = 1e15  # Squared norms must fit float32.
 
 
-def _as_given(features: Any) -> Matrix:
+def _as_given(features: Any) -> Tensor | SparseMatrix:
     if isinstance(features, SparseMatrix):
         return features
     if features is None:
@@ -62,7 +62,7 @@ def _check_values(matrix: Matrix) -> None:
     raise InputError(f"features hold {cause}, first in row {row}, column {column}")
 
 
-def check_features(features: Any) -> Matrix:
+def check_features(features: Any) -> Tensor | SparseMatrix:
     """Finite float32 features, sparse if mostly zero, whichever form they came in. The input is never changed."""
     matrix = _as_given(noted(features))
     if matrix.device == CPU:

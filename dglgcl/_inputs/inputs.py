@@ -146,7 +146,7 @@ class Inputs:
         return replace(
             self,
             adjacency=SparseMatrix(pattern, self.graph.values.index_select(0, entries)),
-            features=take_rows(x, nodes) if isinstance(x, Tensor) else x.take_rows(nodes, sizes[2]),
+            features=x.take_rows(nodes, sizes[2]) if isinstance(x, SparseMatrix) else take_rows(x, nodes),
             members=Pattern(members.indptr, local, len(nodes)),
             edge_features=None if self.edge_features is None else self.edge_features.index_select(0, entries),
             labels=None if self.labels is None else self.labels[ids],

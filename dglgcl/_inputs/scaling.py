@@ -20,6 +20,7 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
         if wanted == "standard":
             raise InputError("scaling='standard' would make these sparse features dense; use 'tfidf' or 'l2'")
         return wanted or "tfidf"
+    features = features.to_dense()
     zeros = 1 - int(features.count_nonzero()) / max(1, features.numel())
     if wanted or features.shape[1] < _COUNTS_FROM_WIDTH or zeros < 1 / 3:
         return wanted or "standard"
@@ -28,7 +29,8 @@ def choose_scaling(features: Matrix, wanted: Scaling | None) -> Scaling:
 
 def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
     """For each column, how many values are not zero, and the sum of their magnitudes."""
-    if isinstance(features, Tensor):
+    if not isinstance(features, SparseMatrix):
+        features = features.to_dense()
         counts = torch.stack([block.count_nonzero(0) for block in features.split(_ROWS_AT_ONCE)]).sum(0)
         return counts.float(), torch.linalg.vector_norm(features, 1, dim=0)
     columns = features.transpose()
@@ -38,8 +40,8 @@ def _counts_and_sizes(features: Matrix) -> tuple[Tensor, Tensor]:
 
 def _largest(features: Matrix) -> Tensor:
     """Each column's largest magnitude."""
-    if isinstance(features, Tensor):
-        return torch.linalg.vector_norm(features, torch.inf, dim=0)
+    if not isinstance(features, SparseMatrix):
+        return torch.linalg.vector_norm(features.to_dense(), torch.inf, dim=0)
     columns, sizes = features.pattern.indices.long(), features.values.abs()
     return sizes.new_zeros(features.shape[1]).scatter_reduce_(0, columns, sizes, "amax")
 
@@ -94,7 +96,7 @@ class Scaler(nn.Module):
                 raise InputError("every node has the same features; give none, and structural ones are computed")
             self.factors = torch.where(varies, 1 / deviations, 0) / varies.sum().clamp(min=1).float().sqrt()
 
-    def forward(self, x: Matrix) -> Matrix:
+    def forward(self, x: Tensor | SparseMatrix) -> Matrix:
         if self.kind == "standard":
             x = x.to_dense()
             out = None if x.requires_grad else new_floats(*x.shape, device=x.device)

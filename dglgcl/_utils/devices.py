@@ -86,7 +86,7 @@ def place(matrix: _M, device: torch.device) -> _M:
 
     if matrix.device == device:
         return matrix
-    return matrix.moved(move) if isinstance(matrix, SparseMatrix) else move(matrix)  # type: ignore[return-value]
+    return matrix.moved(move) if isinstance(matrix, SparseMatrix) else move(matrix.to_dense())  # type: ignore[return-value]
 
 
 @functools.cache

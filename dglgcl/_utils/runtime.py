@@ -69,7 +69,8 @@ class Runtime:
                 np.lib.format.open_memmap(path, "w+", torch.empty(0, dtype=dtype).numpy().dtype, shape)
                 with path.open("r+b") as file:
                     reserve(file, path.stat().st_size, path.parent)
-            array = torch.from_numpy(noted(np.load(ranks.everyones(path and path.absolute())[first], mmap_mode="r+")))
+            name = ranks.everyones(str(path and path.absolute()))[first]
+            array = torch.from_numpy(noted(np.load(name, mmap_mode="r+")))
             ranks.wait_for_all()
         _shared_on_the_machine[array] = ranks.on_this_machine > 1
         return array
@@ -110,7 +111,9 @@ class Runtime:
         """For a pass that reads each row many times."""
         if not isinstance(matrix, LazyRows):
             return matrix
-        return self.by_rows(matrix.device, *matrix.shape, lambda *rows: row_range(matrix, *rows).to_dense())
+        return self.by_rows(
+            matrix.device, len(matrix), matrix.shape[1], lambda *rows: row_range(matrix, *rows).to_dense()
+        )
 
 
 def unshared(array: Tensor) -> Tensor:

@@ -87,7 +87,7 @@ class Basis(nn.Module):
 
 def leading_subspace(x: Matrix, count: int, draws: Draws) -> Tensor:
     """The first right singular vectors, the strongest last, by subspace iteration."""
-    transposed = x.transpose() if isinstance(x, SparseMatrix) else x.T
+    transposed = x.transpose() if isinstance(x, SparseMatrix) else x.to_dense().T
     images = draws.normal(x.shape[1], min(x.shape[1], count + _SPARE_AXES)).to(x.device)
     for _ in range(_ITERATIONS):
         axes = torch.linalg.qr(images).Q.contiguous()

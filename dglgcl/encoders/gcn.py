@@ -70,7 +70,7 @@ class GCN(Encoder):
         if isinstance(x, SparseMatrix) or x.shape[1] > len(first.bias):
             h = step(0, fill(len(x), len(first.bias), lambda start, stop: first(row_range(x, start, stop))), raw=False)
         else:
-            h = step(0, x, raw=True)
+            h = step(0, x.to_dense(), raw=True)
         for depth in range(1, len(self.layers)):
             h = step(depth, h, raw=False)
         return h

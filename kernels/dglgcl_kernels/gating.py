@@ -33,6 +33,6 @@ def gate_columns(x: Matrix, before: Tensor, after: Tensor, activation: Literal["
     if not before.shape == after.shape == (x.shape[1],):
         raise ValueError(f"{x.shape[1]} columns, but weights of shapes {tuple(before.shape)} and {tuple(after.shape)}")
     if not isinstance(x, SparseMatrix):
-        return _Gate.apply(floats(x.detach()), floats(before), floats(after), activation == "tanh")
+        return _Gate.apply(floats(x.to_dense().detach()), floats(before), floats(after), activation == "tanh")
     inner = x.values.detach() * before.index_select(0, x.pattern.indices)
     return x.with_values(getattr(inner, activation)() * after.index_select(0, x.pattern.indices))

@@ -61,13 +61,13 @@ class Rescaled(SparseMatrix):
         return self.row_range(0, len(self))
 
     @cached_property
-    def pattern(self) -> Pattern:  # type: ignore[override]
+    def pattern(self) -> Pattern:
         if not self._loops:
             return self._edges
         return self._whole.pattern.as_symmetric() if self._edges.symmetric else self._whole.pattern
 
     @cached_property
-    def values(self) -> Tensor:  # type: ignore[override]
+    def values(self) -> Tensor:
         weights, *factors = self._factors
         if any(map(len, factors)) or self._diagonal or (self._loops and len(weights)):
             return self._whole.values

@@ -23,8 +23,8 @@ _GPU_TILE_GAIN = 4  # Each side of a tile is this many times longer there.
 
 
 def _scores(queries: Matrix, transposed_keys: Matrix, bias: Tensor | None) -> Tensor:
-    if isinstance(transposed_keys, Tensor):
-        return matmul(queries, transposed_keys, bias)
+    if not isinstance(transposed_keys, SparseMatrix):
+        return matmul(queries, transposed_keys.to_dense(), bias)
     tile = new_floats(len(queries), transposed_keys.shape[1], device=queries.device)
     assert isinstance(queries, SparseMatrix)
     backend.sparse_product(
@@ -123,7 +123,7 @@ class TopK:
         asking = take_rows(vectors, queries)
         for key_ids in keys.split(gain * _TILE_KEYS):
             offered = asking if among_themselves else take_rows(vectors, key_ids)
-            columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.T.contiguous()
+            columns = offered.transpose() if isinstance(offered, SparseMatrix) else offered.to_dense().T.contiguous()
             key_bias = None if bias is None else bias.index_select(0, key_ids)
             height = gain**2 * _TILE_ELEMENTS // len(key_ids)
             for start in range(0, len(queries), height):

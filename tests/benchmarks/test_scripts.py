@@ -12,6 +12,7 @@ from benchmarks import (
     centralities,
     gpu,
     ideas,
+    large,
     neighbors,
     quality,
     rivals,
@@ -24,6 +25,7 @@ from benchmarks.cases import BACKENDS
 from benchmarks.floor import Machine, floor_of
 from benchmarks.pyg_sublime import PygSublime
 from dglgcl import SUBLIME
+from dglgcl._graph import edge_signal
 from dglgcl._inputs.inputs import Inputs
 from dglgcl._utils.randomness import Draws
 from dglgcl.data import Dataset
@@ -45,6 +47,15 @@ def test_the_pyg_peer_is_the_same_step():
     ours.backward()
     close(ours, theirs)
     close(objective.structure.learner.first.grad, peer.p["learner_first"].grad)
+
+
+def test_a_generated_graph_loads_and_its_edges_join_similar_nodes(tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "_BLOCK", 7000)
+    large.generate(tmp_path, 20_000)
+    data = dglgcl.load_dataset(tmp_path)
+    inputs = Inputs.checked(data.graph, data.features)
+    assert data.edge_rows == 300_000 and data.features.shape == (20_000, 64)
+    assert edge_signal(inputs.graph, inputs.features) > 0.3
 
 
 def test_the_floor_counts_arithmetic_or_traffic():

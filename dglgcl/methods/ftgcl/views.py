@@ -30,7 +30,7 @@ def _vectors(view: View, graph: SparseMatrix, features: Matrix, s: Resolved, run
     if isinstance(features, SparseMatrix):  # Means of sparse rows are dense and as wide, so a sketch stands in.
         features = spmm(features, Draws(0, "sketch").normal(features.shape[1], _SKETCH_WIDTH).to(graph.device))
     means, x = mean_operator(graph), runtime.stored(features).to_dense()
-    return runtime.by_rows(x.device, *x.shape, lambda *rows: spmm(means.row_range(*rows), x))
+    return runtime.by_rows(x.device, len(x), x.shape[1], lambda *rows: spmm(means.row_range(*rows), x))
 
 
 def _rank(view: View, graph: SparseMatrix, features: Matrix, s: Resolved, runtime: Runtime) -> Tensor:

@@ -39,7 +39,7 @@ def _smoothed(prepared: Inputs, hops: int) -> Matrix:
     h = runtime.stored(prepared.features).to_dense()
     for left in reversed(range(hops)):
         hop = partial(lambda h, *rows: spmm(prepared.graph.row_range(*rows), h), h)
-        h = runtime.by_rows(h.device, *h.shape, hop, torch.float16 if is_huge and not left else torch.float32)
+        h = runtime.by_rows(h.device, len(h), h.shape[1], hop, torch.float16 if is_huge and not left else torch.float32)
     return LazyRows(h, Tensor.float) if is_huge else h
 
 

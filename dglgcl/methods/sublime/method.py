@@ -110,7 +110,8 @@ class SUBLIME(GraphLearner[SublimeSettings]):
             return own[start:stop] + unit_rows(near[start:stop]) + unit_rows(far[start:stop])
 
         # Steps read it at random, so for huge features it is kept in half precision.
-        context = runtime.by_rows(own.device, *own.shape, summed, torch.float16 if is_huge else torch.float32)
+        dtype = torch.float16 if is_huge else torch.float32
+        context = runtime.by_rows(own.device, len(own), own.shape[1], summed, dtype)
         return LazyRows(context, Tensor.float) if is_huge else context
 
     def _structure(self, inputs: Inputs) -> Structure:
