@@ -31,7 +31,7 @@ class Sublime(Peer):
         structure = ours.structure
         self.encoder, self.head, self.learner = copy.deepcopy((ours.encoder, ours.head, structure.learner))
         self.features, self.given = features_of(ours.features), Csr.of(structure.kept)
-        self.context = None if structure._context is None else structure._context.to_dense()
+        self.context = structure._context.to_dense()
         self.anchor = Csr.of(ours.anchor.graph)
         self.start, self.capacity = self.anchor.scipy(), ours.anchor.capacity
         self.memory = sp.csr_array(self.start.shape, dtype=np.float32)
