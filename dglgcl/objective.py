@@ -65,12 +65,12 @@ class Schedule:
         return Schedule(num_nodes, epochs, batch_size, ranks)
 
     @property
-    def _steps_for_all_nodes(self) -> int:
+    def steps_for_all_nodes(self) -> int:
         return math.ceil(count_blocks(self.num_nodes, self.batch_size) / self.ranks)
 
     @property
     def steps_per_epoch(self) -> int:
-        return min(self._steps_for_all_nodes, self.most_steps or self._steps_for_all_nodes)
+        return min(self.steps_for_all_nodes, self.most_steps or self.steps_for_all_nodes)
 
     @property
     def steps(self) -> int:
@@ -78,7 +78,7 @@ class Schedule:
 
     def batches(self, epoch: int, order: Tensor, rank: int = 0) -> list[Batch]:
         whole, first = self.batch_size is None, epoch * self.steps_per_epoch
-        parts = [order] if whole else order.tensor_split(self._steps_for_all_nodes * self.ranks)[rank :: self.ranks]
+        parts = [order] if whole else order.tensor_split(self.steps_for_all_nodes * self.ranks)[rank :: self.ranks]
         parts = parts[: self.steps_per_epoch]
         return [Batch(nodes, whole, step, step * self.ranks + rank) for step, nodes in enumerate(parts, first)]
 

@@ -23,6 +23,7 @@ from .memory import (
 )
 from .negatives import sample_non_neighbors
 from .norms import NORM_EPSILON, batch_norm_
+from .partition import induced, partition
 from .pattern import Pattern
 from .products import matmul, pair_scores, sddmm, spmm
 from .rectifiers import elu_, prelu
@@ -60,6 +61,7 @@ __all__ = [
     "gate_columns",
     "gather",
     "group_equal_rows",
+    "induced",
     "inverse_sqrt",
     "keep_mask",
     "kth_smallest",
@@ -71,6 +73,7 @@ __all__ = [
     "offset_type",
     "offsets",
     "pair_scores",
+    "partition",
     "prelu",
     "product",
     "relu_dropout_",

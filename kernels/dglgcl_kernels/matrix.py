@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import mul
@@ -14,7 +14,7 @@ from torch import Tensor
 from .cpu.structure import mirror_values
 from .dispatch import backend
 from .gathering import gather
-from .memory import by_blocks, new_floats, offset_type
+from .memory import by_blocks, new_floats, new_ids, offset_type, offsets
 from .pattern import Pattern
 
 LAZY_FROM = 2**27
@@ -158,6 +158,18 @@ class SparseMatrix:
     def to_dense(self) -> Tensor:
         flat = self.pattern.rows.long() * self.shape[1] + self.pattern.indices
         return self.values.new_zeros(self.shape[0] * self.shape[1]).index_add_(0, flat, self.values).view(self.shape)
+
+
+def stacked_rows(blocks: Iterable[SparseMatrix], most_entries: int, symmetric: bool) -> SparseMatrix:
+    """Blocks of rows on the CPU, one below the other. Only one is held at a time."""
+    indices, values = new_ids(most_entries, cpu := torch.device("cpu")), new_floats(most_entries, device=cpu)
+    filled, lengths = 0, []
+    for block in blocks:
+        places, filled = slice(filled, filled + block.num_entries), filled + block.num_entries
+        indices[places], values[places] = block.pattern.indices, block.values
+        lengths.append(block.pattern.indptr.diff())
+    pattern = Pattern(offsets(torch.cat(lengths)), indices[:filled], block.shape[1], symmetric)
+    return SparseMatrix(pattern, values[:filled])
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .cpu.rescaling import rescaled_rows, rescaled_sums
-from .matrix import SparseMatrix
+from .matrix import SparseMatrix, stacked_rows
 from .memory import new_floats, new_ids, offsets
 from .pattern import Pattern
 
@@ -105,17 +105,11 @@ class Rescaled(SparseMatrix):
     def __add__(self, other: SparseMatrix) -> SparseMatrix:
         if not isinstance(other, Rescaled) and other.values.requires_grad:
             return super().__add__(other)
-        most, filled, lengths = self.num_entries + other.num_entries, 0, []
-        indices, values = new_ids(most, self.device), new_floats(most, device=self.device)
+        most = self.num_entries + other.num_entries
         height = max(1, len(self) * _ENTRIES_AT_ONCE // most)
-        for start in range(0, len(self), height):
-            piece = self.row_range(start, start + height) + other.row_range(start, start + height)
-            places, filled = slice(filled, filled + piece.num_entries), filled + piece.num_entries
-            indices[places], values[places] = piece.pattern.indices, piece.values
-            lengths.append(piece.pattern.indptr.diff())
+        ranges = ((start, start + height) for start in range(0, len(self), height))
         symmetric = self._edges.symmetric and (other._edges if isinstance(other, Rescaled) else other.pattern).symmetric
-        pattern = Pattern(offsets(torch.cat(lengths)), indices[:filled], self.shape[1], symmetric)
-        return SparseMatrix(pattern, values[:filled])
+        return stacked_rows((self.row_range(*rows) + other.row_range(*rows) for rows in ranges), most, symmetric)
 
     def with_loops(self) -> SparseMatrix:
         if self._loops or self._diagonal or any(map(len, self._factors[1:])):

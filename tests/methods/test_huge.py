@@ -1,6 +1,7 @@
 """The paths for huge graphs, on small ones: the limits are lowered."""
 
 import contextlib
+import shutil
 from unittest.mock import patch
 
 import numpy as np
@@ -13,7 +14,7 @@ from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, Struc
 from dglgcl._utils import budget, limits, runtime
 from dglgcl.encoders import inference
 from dglgcl.evaluation import Task, probe_score
-from dglgcl.methods.base import node_method
+from dglgcl.methods.base import node_method, pieces
 from dglgcl_kernels import LazyRows, Rescaled, matrix, memory, pattern, rescaled
 from tests.support import close, communities
 
@@ -106,6 +107,33 @@ def test_a_huge_run_resumes_to_the_bit_is_scored_and_leaves_no_scratch(cli, tmp_
     whole, cut = dglgcl.open_run("whole"), dglgcl.open_run("cut")
     assert cut.metrics["resumed_from_step"] == 4 and np.array_equal(whole.embeddings, cut.embeddings)
     assert not [*(tmp_path / "cut").glob(".draft*")]
+
+
+@contextlib.contextmanager
+def in_pieces(size=14_000):
+    with patch.multiple(pieces, _WHOLE_UP_TO=0, _BYTES_OF_A_PIECE=size, _PARTS_OF_A_PIECE=4):
+        yield
+
+
+@pytest.mark.parametrize("name", ["sail", "sublime", "ftgcl", "autogcl", "inference"])
+def test_training_in_pieces_visits_each_node_once_learns_and_resumes(name, tmp_path):
+    model = (MODELS | OTHERS)[name].__sklearn_clone__().set_params(batch_size=34)
+    task, usual = Task(dglgcl.data.Dataset("toy", GRAPH, X, LABELS)), fitted(model).embed(GRAPH, X)
+    with in_pieces(40_000 if isinstance(model, SUBLIME) else 12_000):
+        with patch.object(pieces, "take_rows", wraps=pieces.take_rows) as taken:
+            rows = (whole := fitted(model)).embed(GRAPH, X)
+        model.fit(GRAPH, X, checkpoints=dglgcl.Checkpoints(tmp_path / "cut", every=0), callbacks=[copy_at(tmp_path)])
+        resumed = model.fit(GRAPH, X, checkpoints=tmp_path / "copy")
+    nodes = [call.args[1] for call in taken.call_args_list]
+    assert len(nodes) >= 4 and len(whole.history_.losses) == 24 and resumed.history_.resumed_from_step == 19
+    assert all(torch.equal(epoch.sort().values, torch.arange(400)) for epoch in torch.cat(nodes).view(2, 400))
+    assert torch.equal(resumed.embed(GRAPH, X), rows)
+    assert probe_score(rows, task).test() > probe_score(usual, task).test() - 5
+    assert not isinstance(model, SUBLIME) or whole.learned_graph_.num_nodes() == 400
+
+
+def copy_at(folder):
+    return lambda step: step.step == 20 and shutil.copytree(folder / "cut", folder / "copy") and None
 
 
 def test_pages_are_let_go_but_never_those_that_a_user_has_written(tmp_path):

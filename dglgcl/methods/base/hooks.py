@@ -141,6 +141,14 @@ class Hooks(ABC, Generic[_S]):
         """At least, for a huge graph: what steps read at random, beside the graph and the features."""
         return 0
 
+    def trains_in_pieces(self, inputs: Inputs, settings: Any) -> bool:
+        """Whether `new_objective` may be given one piece of a huge graph after the other. It must add no parameters."""
+        return False
+
+    def finish_pieces(self, inputs: Inputs, last: Objective) -> None:
+        """In place of `Objective.finish`, after training in pieces. `inputs` are the whole graph's."""
+        last.finish()
+
     @abstractmethod
     def new_network(self) -> Network:
         """The untrained network, from `settings_` and `num_features_`. torch's generator is seeded."""

@@ -2,7 +2,6 @@
 
 from dglgcl._inputs import Inputs
 from dglgcl._utils.budget import is_large_job, require_disk, scratch_folder
-from dglgcl._utils.devices import stored_values
 from dglgcl._utils.limits import require_memory
 from dglgcl.encoders import OWN_WIDTH
 from dglgcl.settings import TrainingSettings
@@ -16,15 +15,13 @@ _BYTES_OF_THE_PROCESS, _BYTES_FOR_A_NODE = 2**29, 40
 _ARRAYS_OF_THE_READOUT = 4  # A node's own vector, its two ranges, and the hop in between.
 
 
-def check_large_job(settings: TrainingSettings, inputs: Inputs, read_in_steps: int) -> None:
+def check_large_job(settings: TrainingSettings, inputs: Inputs, in_steps: int) -> None:
     """What is read in order may stay on disk. What a pass or a step reads at random must fit in memory."""
     if not is_large_job():
         return
     s, (nodes, features) = settings.model_dump(), inputs.features.shape
     has_readout = getattr(settings, "readout", None) == "multiscale"
     array = _FLOAT * nodes * (min(features + s["proximity_dim"], OWN_WIDTH) if has_readout else s.get("out_dim", 1))
-    graph = inputs.adjacency.pattern.indices.nbytes if inputs.adjacency else 0
-    in_steps = stored_values(inputs.features).nbytes + graph + read_in_steps if settings.epochs else 0
     own = inputs.runtime.ranks.on_this_machine * (_BYTES_OF_THE_PROCESS + _BYTES_FOR_A_NODE * nodes)
     what = f"{'training on' if in_steps > array else 'embedding'} {nodes:,} nodes"
     require_memory(own + max(array, in_steps), what, "allow more with --memory, or use fewer columns")
@@ -49,7 +46,8 @@ def check_memory(settings: TrainingSettings, inputs: Inputs) -> None:
         require_memory(2 * _FLOAT * _COPIES_OF_A_WEIGHT * features**2, "the learner", "set learner='attentive'")
     if (pairs := s.get("candidates") or s.get("k")) and s.get("builds_graph", True):
         advice = f"lower {'k and candidates' if 'candidates' in s else 'k'}"
-        require_memory(_BYTES_FOR_A_PAIR * nodes * pairs, f"{pairs:,} neighbours for each node", advice)
+        each = _FLOAT if is_large_job() else _BYTES_FOR_A_PAIR  # A large job has most of its tables in files.
+        require_memory(each * nodes * pairs, f"{pairs:,} neighbours for each node", advice)
     if settings.epochs:
         rows = nodes // count_blocks(len(inputs), settings.batch_size)
         advice = f"{'lower' if settings.batch_size else 'set'} batch_size, or lower {sizes}"

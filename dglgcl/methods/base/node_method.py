@@ -69,6 +69,10 @@ class NodeMethod(Method[_S]):
         schema = inputs.types.schema()
         return schema if role_width(schema) else None
 
+    def trains_in_pieces(self, inputs: Inputs, settings: Any) -> bool:
+        """Types and proximity features belong to the whole graph."""
+        return bool(settings.batch_size) and not (inputs.types or inputs.members or settings.proximity_dim)
+
     def complete_network(self, network: Network) -> None:
         s = self.settings_
         network.positions = Positions(s.proximity_dim, s.seed) if s.proximity_dim else None

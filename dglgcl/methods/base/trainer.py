@@ -26,6 +26,7 @@ from .embedding import encode
 from .fit import Fit, fit_of
 from .hooks import Hooks
 from .memory import check_large_job, check_memory
+from .pieces import InPieces, plan_pieces
 from .warm_start import continued
 
 _M = TypeVar("_M", bound=Hooks[Any])
@@ -90,7 +91,7 @@ def start(model: Hooks[Any], inputs: Inputs, warm_from: Hooks[Any] | None = None
     settings = settings.model_copy(update={"epochs": schedule.epochs, "batch_size": schedule.batch_size})
     if model.device == CPU:
         check_memory(settings, inputs)
-        check_large_job(settings, inputs, model.bytes_read_in_steps(inputs, settings))
+        check_large_job(settings, inputs, plan_pieces(model, inputs, settings, schedule)[1])
     if warm_from:
         _take_over(model, warm_from, settings, inputs)
         return schedule
@@ -166,7 +167,10 @@ def _train(
     with runtime.progress.task("Preparing"):
         saved = checkpoints and checkpoints.open(describe_job(model, inputs, select is not None), len(inputs), runtime)
         with seeded_torch(Draws(model.settings_.seed, "objective").seed()):
-            objective = model.new_objective(inputs, schedule)
+            pieces = plan_pieces(model, inputs, model.settings_, schedule)[0]
+            objective = (
+                InPieces(model, inputs, schedule, pieces) if pieces > 1 else model.new_objective(inputs, schedule)
+            )
     if select:
         every = model.settings_.select_every or math.ceil(schedule.epochs / 10)
         fit.selection = Selection(model.network_, partial(_score, model, objective, inputs, select), every)

@@ -88,6 +88,12 @@ class SUBLIME(GraphLearner[SublimeSettings]):
         anchor = 8 * pairs - 4 * given if settings.tau < 1 else 0
         return 2 * len(inputs) * width * settings.reads_context + 12 * pairs + anchor
 
+    def trains_in_pieces(self, inputs: Inputs, settings: Resolved) -> bool:
+        return settings.learner != "fgp" and super().trains_in_pieces(inputs, settings)
+
+    def finish_pieces(self, inputs: Inputs, last: Objective) -> None:
+        self.network_.graph.set(self._structure(inputs).final_graph())
+
     def new_network(self) -> SublimeNetwork:
         return SublimeNetwork(self.num_features_, self.settings_, self.parts.get("encoder"), self.types_)
 

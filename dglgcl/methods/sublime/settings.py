@@ -95,7 +95,7 @@ class SublimeSettings(ReadoutSettings):
     tau: Share | None = None
     """What the anchor keeps of itself at an update. By default 0.9, or 0.999 with `readout="last"`."""
     anchor_every: Count | None = None
-    """Steps between anchor updates. By default 10, or a third of an epoch if that is more."""
+    """Steps between anchor updates. By default a third of an epoch, from 10 to 400."""
     anchor_size: Positive = 3
     """The anchor's learned part has at most this many times k entries a node, plus the number of given edges."""
 
@@ -195,15 +195,14 @@ def resolve(s: SublimeSettings, inputs: Inputs, own_encoder: bool) -> Resolved:
     fast = s.learner == "fgp" or (s.learner == "attentive" and mode == "refinement")
     training = _ENCODER_ALONE if _fixes_graph(s, mode, **shares) else _WITH_A_LEARNER
     centred = shared["scaling"] == "standard" or shared["proximity_dim"] or _reads_context(s, mode)
+    one_epoch = Schedule.of(s.model_copy(update={"epochs": 1}), size, inputs.runtime.ranks.count)
     defaults: dict[str, Any] = {
         **training | (_FROM_THE_BASIS if s.readout == "multiscale" else _ON_A_LAST_LAYER),
         "activation": "tanh" if centred or (values.numel() and values.min() < 0) else "relu",
         "learner_lr": 0.01 if fast else s.lr or training["lr"],
         "tanh_scale": 1 / max(1.0, _typical_size(values)) if shared["scaling"] == "raw" else 1,
         "search_batch_size": max(2000, 2 * k + 2) if s.neighbors == "batch" else 256,
-        "anchor_every": max(
-            10, Schedule.of(s.model_copy(update={"epochs": 1}), size, inputs.runtime.ranks.count).steps_per_epoch // 3
-        ),
+        "anchor_every": min(400, max(10, one_epoch.steps // 3)),
         "fanouts": (10,) * s.num_layers,
     }
     chosen = {name: value for name, value in defaults.items() if getattr(s, name) is None}
