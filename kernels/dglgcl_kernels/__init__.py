@@ -8,7 +8,7 @@ from .duplicates import group_equal_rows, spread_neighbors
 from .edges import symmetric_pattern
 from .gathering import gather
 from .gating import gate_columns
-from .matrix import LazyRows, Matrix, SparseMatrix, lazily, row_range, sent, squared_norms, take_rows
+from .matrix import LazyRows, Matrix, SparseMatrix, lazily, row_range, sent, squared_norms, stacked_rows, take_rows
 from .memory import (
     MAX_INT32,
     allocating_with,
@@ -88,6 +88,7 @@ __all__ = [
     "spmm",
     "spread_neighbors",
     "squared_norms",
+    "stacked_rows",
     "subtree_labels",
     "symmetric_pattern",
     "take_columns",

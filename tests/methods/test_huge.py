@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from unittest.mock import patch
 
+import dgl
 import numpy as np
 import psutil
 import pytest
@@ -11,10 +12,12 @@ import torch
 
 import dglgcl
 from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, InputError, Propagation, StructuralPretraining
+from dglgcl._graph import set_relations
 from dglgcl._utils import budget, limits, runtime
 from dglgcl.encoders import inference
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.methods.base import node_method, pieces
+from dglgcl.methods.sublime import metric_structure
 from dglgcl_kernels import LazyRows, Rescaled, matrix, memory, pattern, rescaled
 from tests.support import close, communities
 
@@ -49,6 +52,7 @@ def as_if_huge():
         (memory, "_POOLED_FROM", 1000),
         (memory, "_BLOCK", 128),
         (rescaled, "_ENTRIES_AT_ONCE", 1000),
+        (metric_structure, "_PAIRS_AT_ONCE", 1000),
         (node_method, "_FITTED_ROWS", 399),
         (runtime, "_ROWS_AT_ONCE", 128),
         (inference, "_GATHERED_UP_TO", 100),
@@ -107,6 +111,19 @@ def test_a_huge_run_resumes_to_the_bit_is_scored_and_leaves_no_scratch(cli, tmp_
     whole, cut = dglgcl.open_run("whole"), dglgcl.open_run("cut")
     assert cut.metrics["resumed_from_step"] == 4 and np.array_equal(whole.embeddings, cut.embeddings)
     assert not [*(tmp_path / "cut").glob(".draft*")]
+
+
+@pytest.mark.parametrize("mode", ["refinement", "inference"])
+def test_a_learned_graph_is_the_same_from_blocks_of_rows(mode):
+    graph = dgl.graph(GRAPH.edges(), num_nodes=400)
+    set_relations(graph, torch.arange(graph.num_edges(), dtype=torch.int32) % 2, ["even", "odd"])
+    model = SUBLIME(steps=3, out_dim=16, mode=mode).fit(graph, X)
+    with torch.no_grad():
+        whole = model._structure(model.inputs(graph, X)).final_graph()
+        with patch.object(pattern, "HUGE_FROM", 1500), patch.object(metric_structure, "_PAIRS_AT_ONCE", 1000):
+            blocks = model._structure(model.inputs(graph, X)).final_graph()
+    assert isinstance(blocks, Rescaled) and bool(model.relation_weights_) == (mode == "refinement")
+    close(blocks.to_dense(), whole.to_dense())
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from dglgcl_kernels import (
     Matrix,
     Neighborhood,
     Pattern,
+    Rescaled,
     Sampler,
     SparseMatrix,
     TopK,
@@ -25,7 +26,9 @@ from dglgcl_kernels import (
     gather,
     new_array,
     new_floats,
+    pair_scores,
     sddmm,
+    stacked_rows,
     take_rows,
     unit_rows,
 )
@@ -97,20 +100,22 @@ class MetricStructure(Structure):
         weights = torch.addcmul(part("base").float(), part("slope").float(), cosines.relu_())
         return weights if self.relation_weights is None else weights * self.relation_weights(part("relations"))
 
-    def _weights_of(self, pairs: Pattern, parts: dict[str, Tensor]) -> Tensor:
-        """Without gradient. The vectors are made again, which is quick, so that they need not be kept."""
-        weights = sddmm(pairs, self.vectors())
+    def all_weights(self, draws: Draws) -> Tensor:
+        weights = sddmm(self.table.pattern, self.vectors())
         for start in range(0, len(weights), _PAIRS_AT_ONCE):
             some = slice(start, start + _PAIRS_AT_ONCE)
-            weights[some] = self._weighed(weights[some], lambda name: parts[name][some])  # noqa: B023
+            weights[some] = self._weighed(weights[some], lambda name: self.table.tensors[name][some])  # noqa: B023
         return weights
-
-    def all_weights(self, draws: Draws) -> Tensor:
-        return self._weights_of(self.table.pattern, self.table.tensors)
 
     def choose_pairs(self, step: int, order: Tensor, draws: Draws) -> None:
         self.table.set(SparseMatrix.identity(1, order.device))  # The old table must not stand beside the new.
-        pairs, parts = self._pairs(*self._with_gains(lambda vectors: self.top_k(vectors, step, order, draws)))
+        pairs, parts = self._pairs(
+            *self._chosen(lambda vectors: self.top_k(vectors, step, order, draws)), 0, len(order)
+        )
+        release_pages()
+        if pairs.is_huge and max(parts["base"].max(), parts["slope"].max()) < torch.finfo(torch.float16).max:
+            # Steps read them at random.
+            parts |= {name: copied(parts[name], torch.float16) for name in ("base", "slope")}
         self.table.set(SparseMatrix(pairs, parts["base"]), **parts)
 
     def top_k(self, vectors: Matrix, step: int, order: Tensor, draws: Draws) -> Tensor:
@@ -164,37 +169,54 @@ class MetricStructure(Structure):
         chosen_score, given_score = _mean_score(chosen, vectors), _mean_score(self._given_sample, vectors)
         return ids, s.feature_weight / chosen_score, s.reweighting / given_score
 
-    def _pairs(self, ids: Tensor, chosen_gain: float, given_gain: float) -> tuple[Pattern, dict[str, Tensor]]:
-        """The table for these neighbours, and each pair's base, slope and relations."""
+    def _chosen(self, search: Callable[[Matrix], Tensor]) -> tuple[SparseMatrix, float]:
+        """The slopes of the pairs that `search` finds, and the factor for the scores of given edges."""
+        ids, chosen_gain, given_gain = self._with_gains(search)
         release_pages()
-        s, chosen = self.settings, symmetric_shares(ids)
-        base = SparseMatrix.identity(len(ids), ids.device)
-        pattern, loops_at, chosen_at = base.pattern.union(chosen.pattern)
-        if self.kept is not None:
-            pattern, moved, kept_at = pattern.union(self.kept.pattern)
+        (chosen := symmetric_shares(ids)).values.mul_(chosen_gain)
+        release_pages()
+        return chosen, given_gain
+
+    def _pairs(self, chosen: SparseMatrix, gain: float, start: int, stop: int) -> tuple[Pattern, dict[str, Tensor]]:
+        """These rows of the table, and each pair's base, slope and relations. `gain` is for the given edges."""
+        s, device, chosen = self.settings, chosen.device, chosen.row_range(start, stop)
+        loops = Pattern.from_table(torch.arange(start, start + len(chosen), device=device)[:, None], chosen.shape[1])
+        pattern, loops_at, chosen_at = loops.union(chosen.pattern)
+        kept = self.kept if len(chosen) == chosen.shape[1] else self.kept and self.kept.row_range(start, stop)
+        if kept is not None:
+            pattern, moved, kept_at = pattern.union(kept.pattern)
             loops_at, chosen_at = gather(moved, loops_at), gather(moved, chosen_at)
-        release_pages()
-        bases, slopes = (new_floats(pattern.num_entries, device=ids.device).zero_() for _ in range(2))
-        more = {"base": bases, "slope": slopes}
-        if self._relations is not None:
-            more["relations"] = self._relations.new_zeros(pattern.num_entries).index_add_(0, kept_at, self._relations)
-        if self.kept is not None:
-            bases.index_add_(0, kept_at, self.kept.values, alpha=1 - s.reweighting)
-            slopes.index_add_(0, kept_at, self.kept.values, alpha=given_gain)
-        bases.index_add_(0, loops_at, base.values)
-        slopes.index_add_(0, chosen_at, chosen.values.mul_(chosen_gain))
-        if pattern.is_huge and max(bases.max(), slopes.max()) < torch.finfo(torch.float16).max:
-            # Steps read them at random.
-            more |= {name: copied(more[name], torch.float16) for name in ("base", "slope")}
-        return pattern, more
+        bases, slopes = (new_floats(pattern.num_entries, device=device).zero_() for _ in range(2))
+        parts = {"base": bases, "slope": slopes}
+        if self.kept is not None and kept is not None:
+            bases.index_add_(0, kept_at, kept.values, alpha=1 - s.reweighting)
+            slopes.index_add_(0, kept_at, kept.values, alpha=gain)
+            if self._relations is not None:
+                codes = self._relations[int(self.kept.pattern.indptr[start]) :][: kept.num_entries]
+                parts["relations"] = codes.new_zeros(pattern.num_entries).index_add_(0, kept_at, codes)
+        bases.index_add_(0, loops_at, bases.new_ones(len(loops_at)))
+        slopes.index_add_(0, chosen_at, chosen.values)
+        return pattern, parts
 
     @torch.no_grad()
     def final_graph(self) -> SparseMatrix:
-        s = self.settings
-        pairs, parts = self._pairs(*self._with_gains(lambda vectors: self._nearest(vectors, s.k, s.seed)))
-        table = SparseMatrix(pairs, self._weights_of(pairs, parts))
-        del parts
-        return normalized(table if table.values.min() > 0 else table.select(table.values > 0))
+        """A huge table is made, scored and dropped a block of rows at a time."""
+        s, size = self.settings, len(self.features)
+        chosen, gain = self._chosen(lambda vectors: self._nearest(vectors, s.k, s.seed))
+        vectors, most = self.vectors(), size + chosen.num_entries + (self.kept.num_entries if self.kept else 0)
+        is_huge = isinstance(vectors, Tensor) and (chosen.pattern.is_huge or isinstance(self.kept, Rescaled))
+        height = max(1, size * _PAIRS_AT_ONCE // most) if is_huge else size
+
+        def block(start: int) -> SparseMatrix:
+            pairs, parts = self._pairs(chosen, gain, start, start + height)
+            if height < size and isinstance(vectors, Tensor):
+                cosines = pair_scores(pairs, vectors[start : start + height], vectors)
+            else:
+                cosines = sddmm(pairs := pairs.as_symmetric(), vectors)
+            rows = SparseMatrix(pairs, self._weighed(cosines, parts.__getitem__))
+            return rows if rows.values.min() > 0 else rows.select(rows.values > 0)
+
+        return normalized(stacked_rows(map(block, range(0, size, height)), most, True) if height < size else block(0))
 
 
 def _mean_score(pairs: Pattern, vectors: Matrix) -> float:
