@@ -1,6 +1,6 @@
 """Kernels, kNN and epochs on generated graphs of ogbn-arxiv's and ogbn-products' sizes. It reads no files.
 
-Beside them stand torch.sparse, PyTorch Geometric's layers on the same batches, and the card's own rates.
+Beside them stand torch.sparse, PyTorch Geometric, and the card's own rates.
 It fails if a method's accuracy is not the CPU's.
 A time is a median after a warm-up. No new measurement starts after six minutes, so that the run ends within eight.
 """
@@ -22,6 +22,7 @@ from torch import Tensor
 import dglgcl
 from dglgcl._graph.adjacency import to_adjacency
 from dglgcl._graph.operators import gcn_operator
+from dglgcl._inputs import Inputs
 from dglgcl._training.loop import take_step
 from dglgcl._utils.devices import resolve_device
 from dglgcl._utils.randomness import Draws
@@ -30,10 +31,13 @@ from dglgcl.data import Dataset
 from dglgcl.evaluation import Task, probe_score
 from dglgcl.knn import nearest_neighbors
 from dglgcl.methods import METHODS
+from dglgcl.methods.base import fitted_copy, start
 from dglgcl.methods.sublime.objective import SublimeObjective
 from dglgcl.objective import Batch, Schedule
 from dglgcl_kernels import contrastive_loss, sddmm, spmm
 
+from .baselines.csr import Csr
+from .cases import BACKENDS, CASES, PYG
 from .common import report
 from .pyg_sublime import PygSublime
 
@@ -136,13 +140,43 @@ def sampled_training(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]
     yield row(f"{name}: sampled step", ours, "PyTorch Geometric", theirs, "only ours includes the sampling")
 
 
+def _peers_step(model: Any, inputs: Inputs) -> float:
+    schedule = start(model, inputs)
+    peer = CASES[model.name].peer(model.new_objective(inputs, schedule), schedule, BACKENDS[PYG])
+    steps = peer.epoch_parts(0)[1][:_BATCHES]
+    return milliseconds(lambda: [step() for step in steps], model.device, 1, 1) / len(steps)
+
+
 def every_method(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
-    """With default settings. SUBLIME's epoch is among the rows of `sampled_training`."""
+    """With default settings. SUBLIME's step is among the rows of `sampled_training`."""
     for method in (dglgcl.SAIL, dglgcl.FTGCL, dglgcl.AutoGCL, dglgcl.StructuralPretraining):
-        history = method(device=x.device, epochs=2).fit(graph, x).history_
-        yield row(f"{name}: {method.title}, an epoch", 1000 * history.epoch_seconds[-1])
+        model = method(device=x.device, epochs=2, **CASES[method.name].steady)
+        inputs = model.inputs(graph, x)
+        history = fitted_copy(model, inputs).history_
+        theirs = _peers_step(model, inputs) * len(history.losses) / 2
+        yield row(f"{name}: {method.title}, an epoch", 1000 * history.epoch_seconds[-1], "PyTorch Geometric", theirs)
     readout = dglgcl.Propagation(device=x.device).fit(graph, x)
-    yield row(f"{name}: the readout", milliseconds(lambda: readout.embed(graph, x), x.device, 1, 1))
+    operator = Csr.of(gcn_operator(to_adjacency(graph, x.device)))
+
+    def hops() -> None:
+        h = x
+        for _ in range(readout.settings_.far_hops):
+            h = BACKENDS[PYG].product(operator.layout, operator.values, h).lerp_(x, 0.02)
+
+    ours, theirs = (milliseconds(run, x.device, 1, 1) for run in (lambda: readout.embed(graph, x), hops))
+    yield row(f"{name}: the readout", ours, "PyTorch Geometric", theirs, "only ours includes more than the hops")
+
+
+def by_threads(name: str, graph: dgl.DGLGraph, x: Tensor) -> Iterator[Row]:
+    """On the CPU, with as many of these as torch may use."""
+    most = torch.get_num_threads()
+    try:
+        for threads in (count for count in (1, 2, 4, 8, 16) if count <= most):
+            torch.set_num_threads(threads)
+            history = dglgcl.SAIL(device="cpu", readout="last", epochs=2).fit(graph, x.cpu()).history_
+            yield row(f"{name}: SAIL, an epoch on {threads} CPU threads", 1000 * history.epoch_seconds[-1])
+    finally:
+        torch.set_num_threads(most)
 
 
 def accuracy(device: torch.device, size: int, steps: int) -> Iterator[Row]:
@@ -171,7 +205,7 @@ def main() -> None:
         rows += accuracy(device, max(80, 10_000 // args.shrink), max(1, 40 // args.shrink))
         for name, (nodes, edges, width) in SHAPES.items():
             graph, x = generate(nodes // args.shrink, edges // args.shrink, width, device)
-            whole = [full_graph_step, every_method] if name == "arxiv" else []
+            whole = [full_graph_step, every_method, by_threads] if name == "arxiv" else []
             for measure in [sparse_products, loss_and_search, *whole, sampled_training]:
                 if time.perf_counter() - started < _LAST_START:
                     rows += measure(name, graph, x)

@@ -96,7 +96,7 @@ def _with_rim(graph: Csr) -> Csr:
     (rows, size), layout = graph.shape, graph.layout
     if rows == size:
         return graph
-    rim = torch.arange(rows, size, dtype=torch.int32)
+    rim = torch.arange(rows, size, dtype=torch.int32, device=graph.values.device)
     starts = torch.cat([layout.starts, rim + (len(layout.columns) - rows + 1)])
     return Csr(Layout(starts, torch.cat([layout.columns, rim]), size), F.pad(graph.values, (0, len(rim)), value=1))
 

@@ -31,7 +31,7 @@ class Backend:
         )
 
     def dots(self, layout: Layout, by_row: Tensor, by_column: Tensor) -> Tensor:
-        pairs = _tensor(layout, torch.zeros(len(layout.columns)))
+        pairs = _tensor(layout, by_row.new_zeros(len(layout.columns)))
         return torch.sparse.sampled_addmm(pairs, by_row, by_column.T, beta=0, out=pairs).values()
 
     def aggregate(self, matrix: Csr, x: Tensor) -> Tensor:

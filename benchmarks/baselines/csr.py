@@ -21,7 +21,7 @@ class Layout:
 
     @staticmethod
     def of_table(ids: Tensor, width: int) -> "Layout":
-        return Layout(torch.arange(len(ids) + 1) * ids.shape[1], ids.flatten(), width)
+        return Layout(torch.arange(len(ids) + 1, device=ids.device) * ids.shape[1], ids.flatten(), width)
 
     @cached_property
     def rows(self) -> Tensor:
@@ -29,7 +29,13 @@ class Layout:
 
     @cached_property
     def transposed(self) -> tuple["Layout", Tensor]:
-        """Also where each entry comes from. SciPy's counting sort is quicker than torch's conversion."""
+        """Also where each entry comes from. On a CPU, SciPy's counting sort is quicker than torch's sort."""
+        if not self.columns.is_cpu:
+            ordered, order = self.columns.sort(stable=True)
+            starts = torch.searchsorted(
+                ordered, torch.arange(self.shape[1] + 1, device=order.device, dtype=torch.int32)
+            )
+            return Layout(starts, self.rows.index_select(0, order), self.shape[0]), order
         places = np.arange(len(self.columns), dtype=np.int32)
         flipped = sp.csr_array((places, self.columns.numpy(), self.starts.numpy()), self.shape).tocsc()
         starts, columns, order = map(torch.from_numpy, (flipped.indptr, flipped.indices, flipped.data))
@@ -59,6 +65,12 @@ class Csr:
         starts, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
         return Csr(Layout(starts, columns, matrix.shape[1]), values.float())
 
+    def to(self, device: torch.device) -> "Csr":
+        layout = self.layout
+        if device == self.values.device:
+            return self
+        return Csr(Layout(layout.starts.to(device), layout.columns.to(device), self.shape[1]), self.values.to(device))
+
     def scipy(self) -> Any:
         layout = self.layout
         return sp.csr_array((self.values.detach().numpy(), layout.columns.numpy(), layout.starts.numpy()), self.shape)
@@ -77,7 +89,7 @@ class Csr:
         return Csr(self.layout, self.values * factors)
 
     def row_sums(self) -> Tensor:
-        return torch.zeros(self.shape[0]).index_add(0, self.layout.rows, self.values)
+        return self.values.new_zeros(self.shape[0]).index_add(0, self.layout.rows, self.values)
 
     def normalized(self, degrees: Tensor | None = None) -> "Csr":
         scales = (self.row_sums() if degrees is None else degrees).clamp(min=1e-10).rsqrt()
@@ -90,7 +102,7 @@ class Csr:
 
     def dropout(self, rate: float) -> "Csr":
         """What is dropped is left out, which saves more in the products than the new transpose costs."""
-        return self.select(torch.rand(len(self.values)) >= rate) * (1 / (1 - rate)) if rate else self
+        return self.select(torch.rand_like(self.values) >= rate) * (1 / (1 - rate)) if rate else self
 
 
 Features = Tensor | Csr

@@ -67,5 +67,5 @@ class Ftgcl(Peer):
             outputs = [self._encode(*one.with_features(one.graph, self.features, s.hidden_dim)) for one in samples]
         a, b = (dense(self.head_out, F.elu_(dense(self.head_in, z))) for z in outputs)
         logits = a.T @ b * torch.outer(*(z.square().sum(0).rsqrt() for z in (a, b))) / s.temperature
-        others = logits.diagonal_scatter(torch.full((len(logits),), -torch.inf))
+        others = logits.diagonal_scatter(logits.new_full((len(logits),), -torch.inf))
         return (others.logsumexp(0) + others.logsumexp(1) - 2 * logits.diagonal()).mean()

@@ -25,6 +25,7 @@ class Peer(nn.Module):
     def __init__(self, ours: Any, schedule: Schedule, backend: Backend) -> None:
         super().__init__()
         self.s, self.schedule, self.backend = ours.settings, schedule, backend
+        self.device = next(ours.parameters()).device
 
     @cached_property
     def optimizer(self) -> torch.optim.Optimizer:
@@ -51,7 +52,7 @@ class Peer(nn.Module):
 
     def epoch_parts(self, epoch: int) -> tuple[Work, list[Work]]:
         """What comes before the steps, and the steps, each of which `after_step` should follow."""
-        order = torch.randperm(self.schedule.num_nodes)
+        order = torch.randperm(self.schedule.num_nodes).to(self.device)
         before = torch.no_grad()(partial(self.before_epoch, order))
         return before, [partial(self.take_step, batch) for batch in self.schedule.batches(epoch, order)]
 

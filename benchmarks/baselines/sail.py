@@ -76,7 +76,7 @@ class Sail(Peer):
         super().take_step(batch)
 
     def draw(self, size: int, *shape: int) -> Tensor:
-        return torch.randint(size, shape, dtype=torch.int32)
+        return torch.randint(size, shape, dtype=torch.int32, device=self.device)
 
     def loss(self, batch: Batch) -> Tensor:
         s, size, around = self.s, len(batch.nodes), sample(self.edges, batch.seeds, self.s.fanouts[:1])

@@ -1,4 +1,7 @@
-"""Neighbourhoods from DGL's uniform sampler, for all three libraries: PyG's needs extras that PyPI does not have."""
+"""Neighbourhoods from DGL's uniform sampler, for all three libraries: PyG's needs extras that PyPI does not have.
+
+PyPI's DGL cannot sample on a GPU either, so there a few torch calls do.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,20 +50,33 @@ class Sample:
         return [Csr(layout, matrix.values), *blocks[1:]], x
 
 
+def _by_dgl(whole: Layout, nodes: Tensor, fanout: int) -> Tensor:
+    if "sampled" not in whole.native:
+        arrays = whole.starts, whole.columns, whole.columns[:0]
+        whole.native["sampled"] = dgl.graph(("csc", arrays), num_nodes=whole.shape[0])
+    return dgl.sampling.sample_neighbors(whole.native["sampled"], nodes, fanout).edata[dgl.EID]
+
+
+def _by_torch(whole: Layout, nodes: Tensor, lengths: Tensor, counts: Tensor) -> Tensor:
+    """Evenly spaced entries of each row, from a random start."""
+    rows, starts = torch.repeat_interleave(counts.long()), (torch.rand_like(lengths.float()) * lengths).long()
+    places = torch.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[rows]
+    return whole.starts[nodes][rows] + (starts[rows] + places * lengths[rows] // counts[rows]) % lengths[rows]
+
+
 def sample(graph: Csr, seeds: Tensor | None, fanouts: Sequence[int], drop: float = 0) -> Sample:
     """Less work than `NeighborSampler`: a node draws only once, and no dropped edge is followed."""
     whole, size = graph.layout, graph.shape[0]
     if seeds is None:
         return Sample(graph, [size] * (len(fanouts) + 1))
-    if "sampled" not in whole.native:
-        arrays = whole.starts, whole.columns, whole.columns[:0]
-        whole.native["sampled"] = dgl.graph(("csc", arrays), num_nodes=size), whole.starts.diff()
-    (source, degrees), fronts, hops = whole.native["sampled"], [seeds.int()], []
-    is_known = torch.zeros(size, dtype=torch.bool).index_fill_(0, seeds.long(), True)
+    if "degrees" not in whole.native:
+        whole.native["degrees"] = whole.starts.diff()
+    degrees, fronts, hops = whole.native["degrees"], [seeds.int()], []
+    is_known = seeds.new_zeros(size, dtype=torch.bool).index_fill_(0, seeds.long(), True)
     for fanout in fanouts:
-        drawn = dgl.sampling.sample_neighbors(source, fronts[-1], fanout)
         lengths = degrees.index_select(0, fronts[-1])
-        counts, entries = lengths if fanout < 0 else lengths.clamp(max=fanout), drawn.edata[dgl.EID]
+        counts = lengths if fanout < 0 else lengths.clamp(max=fanout)
+        entries = _by_dgl(whole, fronts[-1], fanout) if seeds.is_cpu else _by_torch(whole, fronts[-1], lengths, counts)
         layout = Layout(F.pad(counts.cumsum(0), (1, 0)), entries, len(whole.columns))
         hop = Csr(layout, layout.at_rows(lengths / counts)).dropout(drop)
         ends = hop.layout.at_columns(whole.columns)
@@ -69,7 +85,7 @@ def sample(graph: Csr, seeds: Tensor | None, fanouts: Sequence[int], drop: float
         hops.append((hop.layout.starts.diff(), ends, hop.layout.columns, hop.values))
         is_known = grown
     nodes, (counts, ends, entries, scales) = torch.cat(fronts), map(torch.cat, zip(*hops, strict=True))
-    local = nodes.new_empty(size).index_copy_(0, nodes.long(), torch.arange(len(nodes), dtype=torch.int32))
+    local = nodes.new_empty(size).index_copy_(0, nodes.long(), torch.arange(len(nodes), device=nodes.device).int())
     layout = Layout(F.pad(counts.cumsum(0), (1, 0)), local.index_select(0, ends), len(nodes))
     reached = torch.tensor([len(front) for front in fronts]).cumsum(0).tolist()
     return Sample(Csr(layout, graph.values.index_select(0, entries) * scales), reached, nodes, entries, scales)

@@ -1,6 +1,7 @@
 """Structural pre-training on the pieces of one graph, with its three heads in torch.
 
 The pieces and their targets are ours. So are the four statistics of a node, which NetworKit computes.
+As in ours, pairs are drawn on the host.
 """
 
 import copy
@@ -66,14 +67,17 @@ class Structural(Peer):
         asked = others[0] * piece.size + others[1]
         apart = torch.searchsorted(piece.keys, asked) == torch.searchsorted(piece.keys, asked, right=True)
         pairs = torch.cat([piece.ends[:, gone], others[:, apart & (others[0] != others[1])]], 1)
+        pairs = pairs.to(f.device)
         a, b = f.index_select(0, pairs.flatten()), f.index_select(0, pairs.flip(0).flatten())
         products = ((b @ head.bilinear).view(len(a), -1, a.shape[1]) * a[:, None]).sum(2)
         logits = ((products + dense(head.of_a, a) + b @ head.of_b).tanh() @ head.out).view(2, -1).mean(0)
-        return F.binary_cross_entropy_with_logits(logits, (torch.arange(len(logits)) < len(gone)).float())
+        return F.binary_cross_entropy_with_logits(
+            logits, (torch.arange(len(logits), device=f.device) < len(gone)).float()
+        )
 
     def _rank_loss(self, f: Tensor, piece: _Piece, draws: Draws) -> Tensor:
         pairs, head = _pairs(piece.size, _RANKED_PAIRS, draws), self.network.rank
-        first, second = piece.centralities[pairs]
+        (first, second), pairs = piece.centralities[pairs].to(f.device), pairs.to(f.device)
         scores = dense(head.first, f).relu_() @ torch.block_diag(*head.second).T
         a, b = scores.index_select(0, pairs.flatten()).chunk(2)
         counts = ((first - second).abs() > _TIE * torch.maximum(first, second)).float()
@@ -84,14 +88,17 @@ class Structural(Peer):
         half, clusters, head = self.keep(piece.size, 0.5, draws.seed()), piece.clusters, self.network.cluster
         support = (half & (clusters >= 0)).nonzero()[:, 0]
         members = clusters[support] == torch.arange(MAX_CLUSTERS)[:, None]
-        is_filled, rows = members.any(1), f.index_select(0, support)
+        is_filled = members.any(1)
         asking = (~half & (clusters >= 0) & is_filled[clusters]).nonzero()[:, 0]
         asking = asking[draws.subset(len(asking), _ASKING)]
+        parts = support, members, is_filled, asking, clusters[asking]
+        support, members, is_filled, asking, answers = (part.to(f.device) for part in parts)
+        rows = f.index_select(0, support)
         weights = members * (dense(head.keys, rows).tanh() @ head.query).clamp(-30, 30).exp()
         a, b = f.index_select(0, asking), weights @ rows / weights.sum(1, keepdim=True).clamp(min=1e-30)
         products = (a @ (b @ head.bilinear).view(-1, f.shape[1]).T).view(len(a), len(b), len(head.out))
         logits = (products + dense(head.of_a, a)[:, None] + b @ head.of_b).tanh() @ head.out
-        total = F.cross_entropy(logits.masked_fill(~is_filled, -torch.inf), clusters[asking], reduction="sum")
+        total = F.cross_entropy(logits.masked_fill(~is_filled, -torch.inf), answers, reduction="sum")
         return total / max(1, len(asking))
 
     def loss(self, batch: Batch) -> Tensor:
@@ -103,7 +110,8 @@ class Structural(Peer):
         x = self.statistics(SparseMatrix(pattern, left.values), None)
         looped = piece.looped.select(F.pad(kept, (0, piece.size), value=True)[piece.order]).normalized()
         is_loop, encoder = looped.layout.rows == looped.layout.columns, self.network.encoder
-        states = self._states(Csr(looped.layout, looped.values.lerp(is_loop.float(), s.self_weight)), x)
+        operator = Csr(looped.layout, looped.values.lerp(is_loop.float(), s.self_weight))
+        states = self._states(operator.to(self.device), x.to(self.device))
         mixed = (encoder.mixtures.softmax(1) @ states.flatten(1)).view(-1, *states.shape[1:])
         for_link, for_rank, for_cluster = mixed * encoder.scales[:, None]
         return (

@@ -6,8 +6,8 @@ import dgl
 import pytest
 import torch
 
-from benchmarks.baselines.csr import Csr
-from benchmarks.baselines.sampling import sample
+from benchmarks.baselines.csr import Csr, Layout
+from benchmarks.baselines.sampling import _by_torch, sample
 from benchmarks.cases import BACKENDS, CASES, ON_COLLECTIONS
 from dglgcl import FTGCL, SAIL, SUBLIME, AutoGCL, StructuralPretraining
 from dglgcl._inputs.inputs import Inputs
@@ -124,3 +124,12 @@ def test_a_sample_has_the_graphs_edges_and_estimates_its_degrees():
     assert layout.at_rows(around.nodes).equal(whole.rows[around.entries])
     assert layout.at_columns(around.nodes).equal(whole.columns[around.entries])
     assert 0.8 < around.graph.values.sum() / graph.row_sums()[around.nodes[: layout.shape[0]]].sum() < 1.2
+
+
+def test_the_gpus_sampler_draws_distinct_entries_of_each_row_with_equal_chances():
+    whole, nodes = Layout(torch.tensor([0, 7, 7, 9]), torch.zeros(9), 3), torch.tensor([2, 0, 1]).repeat(2000)
+    lengths = whole.starts.diff()[nodes]
+    torch.manual_seed(0)
+    drawn = _by_torch(whole, nodes, lengths, lengths.clamp(max=3)).view(2000, 5)
+    assert (drawn.sort().values.diff() > 0).all()
+    close(drawn.flatten().bincount() / 2000, torch.tensor([3 / 7] * 7 + [1, 1]), 0.04)

@@ -114,7 +114,9 @@ def test_the_gpu_benchmark_runs_small(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["script", *options])
     gpu.main()
     rows = json.loads((tmp_path / "out").read_text())["rows"]
-    assert len(rows) == 27 and all(row["what"].startswith("accuracy") or row["ms"] > 0 for row in rows)
+    assert sum(row["peer"] == "PyTorch Geometric" for row in rows) == 7
+    assert len(rows) == 27 + min(5, torch.get_num_threads().bit_length())
+    assert all(row["what"].startswith("accuracy") or row["ms"] > 0 for row in rows)
 
 
 @pytest.mark.parametrize(
