@@ -70,6 +70,10 @@ class Checkpoints:
         """What a resumed run must have in common with the first. `open` adds to it."""
         self._saved_at, self._took = time.monotonic(), 0.0
 
+    @staticmethod
+    def of(given: "Checkpoints | str | PathLike[str] | None") -> "Checkpoints | None":
+        return given if given is None or isinstance(given, Checkpoints) else Checkpoints(given)
+
     def files(self) -> list[Path]:
         """The newest first."""
         return sorted([*self.folder.glob(f"{_NAME}.safetensors"), *self.folder.glob(f"{_NAME}.npz")], reverse=True)

@@ -165,6 +165,6 @@ def finetune(
     Training is saved in the folder `checkpoints` as it goes, and goes on from what is there.
     The settings are those of `FinetuneSettings`.
     """
-    folder = checkpoints if checkpoints is None or isinstance(checkpoints, Checkpoints) else Checkpoints(checkpoints)
+    folder = Checkpoints.of(checkpoints)
     with running(progress, tuning_advice) as runtime, reusing_memory():
         return Job.checked(model, dataset, task, split, settings).run(pretrained, folder, runtime)

@@ -118,9 +118,7 @@ class Method(Hooks[_S]):
         warm_start: bool,
         progress: bool,
     ) -> None:
-        folder = (
-            checkpoints if checkpoints is None or isinstance(checkpoints, Checkpoints) else Checkpoints(checkpoints)
-        )
+        folder = Checkpoints.of(checkpoints)
         model, earlier = self.__sklearn_clone__(), self if warm_start and self._fit else None
         with running(progress, model._memory_advice) as runtime:
             with runtime.progress.task("Preparing"):
