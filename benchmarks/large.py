@@ -64,6 +64,12 @@ def generate(folder: Path, size: int) -> None:
     draft.replace(folder / "raw/data.npz")
 
 
+def _generated(folder: Path, size: int) -> Path:
+    if not ((data := folder / f"graph-{size}") / "raw/data.npz").exists():
+        generate(data, size)
+    return data
+
+
 def _proportional_bytes(parent: psutil.Process) -> int:
     total = 0
     with contextlib.suppress(psutil.Error):  # A process may end meanwhile.
@@ -72,8 +78,8 @@ def _proportional_bytes(parent: psutil.Process) -> int:
     return total
 
 
-def train(method: str, data: Path, ranks: int | None, options: list[str]) -> dict[str, float]:
-    out, threads = data.parent / "run", {"OMP_NUM_THREADS": "1"} if ranks else {}
+def train(method: str, data: Path, out: Path, ranks: int | None, options: list[str]) -> dict[str, float]:
+    threads = {"OMP_NUM_THREADS": "1"} if ranks else {}
     launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"] if ranks else []
     command = [sys.executable, *launcher, "-m", "dglgcl", "train", method, str(data), f"--out={out}", *options]
     shutil.rmtree(out, ignore_errors=True)
@@ -92,19 +98,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="for the graphs and the runs")
     parser.add_argument("--nodes", type=int, nargs="+", default=[2_000_000, 20_000_000])
+    parser.add_argument("--data", type=Path, nargs="+", help="these folders, in place of generated graphs")
     parser.add_argument("--method", choices=METHODS, nargs="+", default=["propagation", "sail"])
     parser.add_argument("--ranks", type=int, nargs="+", default=[None], help="by default one process with all threads")
     parser.add_argument("--memory", type=float, default=12, metavar="GIB")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     args, rows = parser.parse_args(), []
     options = ["--epochs=1", "--no-eval", "--device=cpu", "--set=out_dim=64", f"--memory={args.memory}"]
-    for size in args.nodes:
-        if not ((data := args.folder / f"graph-{size}") / "raw/data.npz").exists():
-            generate(data, size)
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for data in args.data or (_generated(args.folder, size) for size in args.nodes):
         with dglgcl.memory_budget(args.memory):
-            dglgcl.load_dataset(data)
+            size = dglgcl.load_dataset(data).num_rows
         for method, ranks in itertools.product(args.method, args.ranks):
-            figures = train(method, data, ranks, options)
+            figures = train(method, data, args.folder / "run", ranks, options)
             each = {"microseconds a node": 1e6 * figures["seconds"] / size}
             rows.append({"method": method, "nodes": size, "ranks": ranks} | figures | each)
     report(f"One epoch, within {args.memory:g} GiB", rows, args.json)
