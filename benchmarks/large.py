@@ -71,11 +71,13 @@ def _generated(folder: Path, size: int) -> Path:
 
 
 def _proportional_bytes(parent: psutil.Process) -> int:
-    total = 0
-    with contextlib.suppress(psutil.Error):  # A process may end meanwhile.
-        for process in parent.children() or [parent]:
-            total += process.memory_full_info().pss
-    return total
+    """The ranks stand still meanwhile, or a page that they let go in turn would count in full for each."""
+    with contextlib.suppress(psutil.Error), contextlib.ExitStack() as resuming:  # A process may end meanwhile.
+        for process in (processes := parent.children() or [parent]):
+            process.suspend()
+            resuming.callback(process.resume)
+        return sum(process.memory_full_info().pss for process in processes)
+    return 0
 
 
 def train(method: str, data: Path, out: Path, ranks: int | None, options: list[str]) -> dict[str, float]:
@@ -86,7 +88,7 @@ def train(method: str, data: Path, out: Path, ranks: int | None, options: list[s
     process, peak = psutil.Popen(command, env=os.environ | threads, stdout=subprocess.DEVNULL), 0
     while process.poll() is None:
         peak = max(peak, _proportional_bytes(process))
-        time.sleep(0.1)
+        time.sleep(0.7)
     if process.returncode:
         raise SystemExit(f"{method} failed on {data}")
     metrics = dglgcl.open_run(out).metrics
