@@ -8,9 +8,9 @@ import argparse
 import contextlib
 import itertools
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -84,7 +84,6 @@ def train(method: str, data: Path, out: Path, ranks: int | None, options: list[s
     threads = {"OMP_NUM_THREADS": "1"} if ranks else {}
     launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={ranks}"] if ranks else []
     command = [sys.executable, *launcher, "-m", "dglgcl", "train", method, str(data), f"--out={out}", *options]
-    shutil.rmtree(out, ignore_errors=True)
     process, peak = psutil.Popen(command, env=os.environ | threads, stdout=subprocess.DEVNULL), 0
     while process.poll() is None:
         peak = max(peak, _proportional_bytes(process))
@@ -112,7 +111,8 @@ def main() -> None:
         with dglgcl.memory_budget(args.memory):
             size = dglgcl.load_dataset(data).num_rows
         for method, ranks in itertools.product(args.method, args.ranks):
-            figures = train(method, data, args.folder / "run", ranks, options)
+            with tempfile.TemporaryDirectory(dir=args.folder) as out:
+                figures = train(method, data, Path(out), ranks, options)
             each = {"microseconds a node": 1e6 * figures["seconds"] / size}
             rows.append({"method": method, "nodes": size, "ranks": ranks} | figures | each)
     report(f"One epoch, within {args.memory:g} GiB", rows, args.json)
